@@ -1,0 +1,32 @@
+cmake_minimum_required(VERSION 3.18)
+
+file(STRINGS include/ferrule.h version_line REGEX "^#define FR_VERSION ")
+string(REGEX MATCH "[0-9.]+" version "${version_line}")
+project(ferrule VERSION ${version} DESCRIPTION "An ONNX inference runtime" LANGUAGES C)
+
+option(FERRULE_WERROR "Treat warnings as errors" OFF)
+set(FERRULE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_C_FLAGS_RELEASE "-O2 -DNDEBUG")
+
+# Contraction is off so that results do not depend on where a compiler chooses to fuse.
+add_compile_options(-Wall -Wextra -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes
+                    -ffp-contract=off -fno-math-errno)
+if(FERRULE_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(FERRULE_SANITIZE)
+  add_compile_options(-fsanitize=${FERRULE_SANITIZE} -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${FERRULE_SANITIZE})
+endif()
+
+add_subdirectory(src)

@@ -1,0 +1,269 @@
+/* Ferrule, an ONNX inference runtime: the whole public C API.
+ *
+ * A function that can fail returns an fr_status and describes the failure in the caller's
+ * fr_error, which may be NULL. Paths and names are UTF-8. Every destroy function accepts NULL.
+ * Structs that the library hands out by pointer may gain fields at their end. */
+#ifndef FERRULE_H
+#define FERRULE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define FR_VERSION "0.1.0"
+
+#if defined(__GNUC__)
+#define FR_API __attribute__((visibility("default")))
+#define FR_MUST_CHECK __attribute__((warn_unused_result))
+#else
+#define FR_API
+#define FR_MUST_CHECK
+#endif
+
+/* The version of the library in use, and the instruction set of its CPU kernels ("avx2"). */
+FR_API const char *fr_version(void);
+FR_API const char *fr_instruction_set(void);
+
+/* ---- Errors ---- */
+
+/* The numbers are ONNX Runtime's. */
+typedef enum fr_status {
+    FR_OK = 0,
+    FR_FAIL = 1,
+    FR_INVALID_ARGUMENT = 2,
+    FR_NO_SUCH_FILE = 3,
+    FR_RUNTIME_EXCEPTION = 6,
+    FR_INVALID_PROTOBUF = 7,
+    FR_NOT_IMPLEMENTED = 9,
+    FR_INVALID_GRAPH = 10,
+    FR_PROVIDER_FAIL = 11
+} fr_status;
+
+/* Messages quote names from the model as they are: escape them for a terminal or a page. */
+typedef struct fr_error {
+    fr_status status;
+    char message[1020];
+} fr_error;
+
+/* ---- Values ---- */
+
+/* The numbers are ONNX's. In memory, an element narrower than a byte takes a whole byte and sits
+ * in its low bits, with the high bits zero. */
+typedef enum fr_dtype {
+    FR_UNDEFINED = 0,
+    FR_FLOAT32 = 1,
+    FR_UINT8 = 2,
+    FR_INT8 = 3,
+    FR_UINT16 = 4,
+    FR_INT16 = 5,
+    FR_INT32 = 6,
+    FR_INT64 = 7,
+    FR_STRING = 8,
+    FR_BOOL = 9,
+    FR_FLOAT16 = 10,
+    FR_FLOAT64 = 11,
+    FR_UINT32 = 12,
+    FR_UINT64 = 13,
+    FR_COMPLEX64 = 14,
+    FR_COMPLEX128 = 15,
+    FR_BFLOAT16 = 16,
+    FR_FLOAT8_E4M3FN = 17,
+    FR_FLOAT8_E4M3FNUZ = 18,
+    FR_FLOAT8_E5M2 = 19,
+    FR_FLOAT8_E5M2FNUZ = 20,
+    FR_UINT4 = 21,
+    FR_INT4 = 22,
+    FR_FLOAT4_E2M1 = 23,
+    FR_FLOAT8_E8M0 = 24,
+    FR_UINT2 = 25,
+    FR_INT2 = 26
+} fr_dtype;
+
+/* ONNX's name for the type ("float", "int64"), and the bytes an element takes (0 if unknown). */
+FR_API const char *fr_dtype_name(fr_dtype dtype);
+FR_API size_t fr_dtype_size(fr_dtype dtype);
+
+/* An element of a string tensor: bytes with no terminator. */
+typedef struct fr_string {
+    const char *data;
+    size_t size;
+} fr_string;
+
+/* An optional that holds something is that thing; an empty one is FR_NONE. */
+typedef enum fr_kind { FR_NONE = 0, FR_TENSOR = 1, FR_SEQUENCE = 2, FR_MAP = 3 } fr_kind;
+
+/* Tensors are dense and row-major. A value does not depend on the session that made it. */
+typedef struct fr_value fr_value;
+
+/* A zero-filled tensor that owns its elements. */
+FR_API FR_MUST_CHECK fr_status fr_tensor_create(fr_dtype dtype, const int64_t *dims, size_t rank,
+                                                fr_value **tensor, fr_error *err);
+
+/* A tensor over the caller's memory, which is aligned for the type and outlives the tensor. The
+ * library never writes to it. */
+FR_API FR_MUST_CHECK fr_status fr_tensor_wrap(fr_dtype dtype, const int64_t *dims, size_t rank,
+                                              const void *data, fr_value **tensor, fr_error *err);
+
+/* Containers share their items' elements; the items' handles may be destroyed at once. `dtype` is
+ * the items' element type. A map's keys and values are two vectors of one length. */
+FR_API FR_MUST_CHECK fr_status fr_sequence_create(fr_dtype dtype, const fr_value *const *items,
+                                                  size_t count, fr_value **sequence, fr_error *err);
+FR_API FR_MUST_CHECK fr_status fr_map_create(const fr_value *keys, const fr_value *values,
+                                             fr_value **map, fr_error *err);
+
+FR_API void fr_value_destroy(fr_value *value);
+
+FR_API fr_kind fr_value_kind(const fr_value *value);
+FR_API fr_dtype fr_value_dtype(const fr_value *value);
+FR_API size_t fr_value_rank(const fr_value *value);
+FR_API const int64_t *fr_value_dims(const fr_value *value);
+
+/* The elements of a tensor, or the items of a container. */
+FR_API size_t fr_value_count(const fr_value *value);
+
+/* A tensor's elements; NULL for other kinds. */
+FR_API void *fr_value_data(const fr_value *value);
+
+/* An item that lives as long as its container, or NULL past the end. A map has two items: its keys
+ * and its values. */
+FR_API const fr_value *fr_value_item(const fr_value *container, size_t index);
+
+/* NumPy's .npy files. A failed save leaves an existing file whole. */
+FR_API FR_MUST_CHECK fr_status fr_tensor_load_npy(const char *path, fr_value **tensor,
+                                                  fr_error *err);
+FR_API FR_MUST_CHECK fr_status fr_tensor_save_npy(const fr_value *tensor, const char *path,
+                                                  fr_error *err);
+
+/* ---- What a model says about itself ---- */
+
+/* An input or output. */
+typedef struct fr_port {
+    const char *name;
+    const char *type; /* as ONNX spells it: "tensor(float)", "seq(map(int64,tensor(float)))" */
+    fr_kind kind;
+    fr_dtype dtype;     /* of the tensor, or of the tensors or map values inside */
+    fr_dtype key_dtype; /* of a map, or of the maps inside */
+    bool is_optional;
+    int rank;                     /* -1 if unknown, and for containers */
+    const int64_t *dims;          /* -1 where the size is free */
+    const char *const *dim_names; /* NULL entries where a dimension has no name */
+} fr_port;
+
+typedef enum fr_port_role {
+    FR_PORT_INPUT,
+    FR_PORT_OUTPUT,
+    FR_PORT_OVERRIDABLE /* an input with a default value */
+} fr_port_role;
+
+typedef struct fr_property {
+    const char *key;
+    const char *value;
+} fr_property;
+
+/* The default domain is "". */
+typedef struct fr_opset {
+    const char *domain;
+    int64_t version;
+} fr_opset;
+
+typedef struct fr_operator_count {
+    const char *domain;
+    const char *name;
+    size_t count;
+} fr_operator_count;
+
+/* Strings are never NULL. */
+typedef struct fr_model_info {
+    const char *producer_name;
+    const char *producer_version;
+    const char *domain;
+    const char *description;
+    const char *graph_name;
+    const char *graph_description;
+    int64_t ir_version;
+    int64_t model_version; /* INT64_MAX if the model has none */
+    const fr_property *properties;
+    size_t property_count;
+    const fr_opset *opsets;
+    size_t opset_count;
+    const fr_operator_count *operators; /* as in the file, subgraphs included; commonest first */
+    size_t operator_count;
+} fr_model_info;
+
+FR_API size_t fr_model_port_count(const fr_model_info *info, fr_port_role role);
+
+/* NULL past the end. */
+FR_API const fr_port *fr_model_port(const fr_model_info *info, fr_port_role role, size_t index);
+
+/* Describes a model without preparing it to run, so its operators need not be supported. */
+FR_API FR_MUST_CHECK fr_status fr_model_info_load(const char *path, fr_model_info **info,
+                                                  fr_error *err);
+FR_API void fr_model_info_destroy(fr_model_info *info);
+
+/* ---- Options ---- */
+
+typedef struct fr_options fr_options;
+
+/* A row of the options table. */
+typedef struct fr_option_info {
+    const char *name;
+    const char *values; /* what it accepts, for people: "integer", "disabled|basic|..." */
+    const char *default_value;
+    const char *meaning;
+} fr_option_info;
+
+/* NULL past the end. */
+FR_API const fr_option_info *fr_option_at(size_t index);
+
+FR_API FR_MUST_CHECK fr_status fr_options_create(fr_options **options, fr_error *err);
+FR_API void fr_options_destroy(fr_options *options);
+FR_API FR_MUST_CHECK fr_status fr_options_set(fr_options *options, const char *name,
+                                              const char *value, fr_error *err);
+
+/* The short names of the providers in this build ("cpu"), best first; NULL past the end. */
+FR_API const char *fr_provider_at(size_t index);
+
+/* ---- Sessions ---- */
+
+typedef struct fr_session fr_session;
+
+/* `options` may be NULL, and is read once. The session depends on neither the file nor the bytes
+ * after the call. */
+FR_API FR_MUST_CHECK fr_status fr_session_create(const char *path, const fr_options *options,
+                                                 fr_session **session, fr_error *err);
+FR_API FR_MUST_CHECK fr_status fr_session_create_from_bytes(const void *bytes, size_t size,
+                                                            const fr_options *options,
+                                                            fr_session **session, fr_error *err);
+
+/* No run may be in flight. */
+FR_API void fr_session_destroy(fr_session *session);
+
+/* Lives as long as the session. Output shapes include what inference could add. */
+FR_API const fr_model_info *fr_session_info(const fr_session *session);
+
+/* The short names of the providers that the session uses, in order; NULL past the end. */
+FR_API const char *fr_session_provider_at(const fr_session *session, size_t index);
+
+/* A NULL value is an empty optional. */
+typedef struct fr_feed {
+    const char *name;
+    const fr_value *value;
+} fr_feed;
+
+/* Runs the model; any number of threads may do so at once. `output_names` may be NULL for the first
+ * `output_count` outputs in the model's order. The caller destroys the outputs, which share memory
+ * with nothing else. After a failure they are all NULL and the session is still usable. */
+FR_API FR_MUST_CHECK fr_status fr_session_run(fr_session *session, const fr_feed *feeds,
+                                              size_t feed_count, const char *const *output_names,
+                                              size_t output_count, fr_value **outputs,
+                                              fr_error *err);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

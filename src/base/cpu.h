@@ -1,0 +1,22 @@
+/* What the processor offers to this process. */
+#ifndef FR_BASE_CPU_H
+#define FR_BASE_CPU_H
+
+#include "base/common.h"
+
+/* AVX2 with FMA and F16C, enabled by the operating system. */
+bool fr_cpu_has_avx2(void);
+
+/* The least of the physical cores, the affinity mask and the cgroup's quota; at least 1. */
+size_t fr_cpu_usable_cores(void);
+
+/* Tells the core that the caller is spinning. */
+static inline void fr_cpu_relax(void) {
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+}
+
+#endif

@@ -1,0 +1,25 @@
+/* The thread pool. The caller works too and can finish a job alone, which it does whenever the
+ * workers are busy: so jobs may be concurrent and nested. A NULL pool is a pool of one thread. */
+#ifndef FR_BASE_POOL_H
+#define FR_BASE_POOL_H
+
+#include "base/allocator.h"
+
+typedef struct fr_pool fr_pool;
+
+/* `thread_count` includes the caller. Workers start at the first job that can use them.
+ * Returns NULL when out of memory. */
+fr_pool *fr_pool_create(const fr_allocator *allocator, size_t thread_count);
+void fr_pool_destroy(fr_pool *pool);
+size_t fr_pool_thread_count(const fr_pool *pool);
+
+/* Handles items [begin, end). `thread` is below the pool's thread count and unique among the
+ * threads of a job, so it can index scratch memory. A task must not allocate, and what it computes
+ * for an item must not depend on where the range was cut. */
+typedef void (*fr_task)(const void *context, size_t begin, size_t end, size_t thread);
+
+/* Runs a task over [0, count). `item_cost` is roughly the cycles that one item takes: a cheap job
+ * runs on the caller's thread. */
+void fr_parallel(fr_pool *pool, size_t count, size_t item_cost, fr_task task, const void *context);
+
+#endif

@@ -1,0 +1,30 @@
+/* Reading a model, in whichever format its bytes turn out to be.
+ *
+ * What comes out is sorted and connected, and knows nothing of operators: model-local functions
+ * are inlined, Constant nodes and initializers are constant edges, every node has a name and an
+ * opset, "ai.onnx" is spelled "", and the description is complete. Constants of up to
+ * FR_SMALL_CONSTANT_BYTES are aligned; larger ones may view the bytes as they lie. No edge but a
+ * constant has any info. */
+#ifndef FR_FORMATS_MODEL_H
+#define FR_FORMATS_MODEL_H
+
+#include "base/log.h"
+#include "graph/graph.h"
+
+#define FR_SMALL_CONSTANT_BYTES 1024
+
+typedef struct fr_read_settings {
+    const fr_allocator *allocator;
+    const fr_logger *logger;
+    const char *external_data_folder; /* NULL for the model's own folder, if it has one */
+    bool description_only;            /* external data is not opened, and the graph is of no use */
+} fr_read_settings;
+
+fr_status fr_model_read_file(const char *path, const fr_read_settings *settings, fr_model **model,
+                             fr_error *err);
+
+/* The bytes must outlive the model. */
+fr_status fr_model_read_bytes(const void *bytes, size_t size, const fr_read_settings *settings,
+                              fr_model **model, fr_error *err);
+
+#endif
