@@ -1,0 +1,1 @@
+"""Ferrule's benchmark: the models, and their measurement beside onnxruntime and OpenVINO."""

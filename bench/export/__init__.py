@@ -1,0 +1,1 @@
+"""Code that needs PyTorch, and so runs only in the export environment."""
