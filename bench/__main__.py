@@ -1,0 +1,97 @@
+"""Measures Ferrule beside onnxruntime and OpenVINO, and prints the results as Markdown."""
+
+import argparse
+import importlib.metadata
+import importlib.util
+import sys
+from pathlib import Path
+
+from bench import cache, catalogue, comparison, engines, machine, report
+
+
+def main() -> int:
+    args = _parse_arguments()
+    models = [model for model in catalogue.MODELS if model.name in args.models]
+    names = [name for name in engines.NAMES if name in args.engines]
+    for name in [*names, engines.REFERENCE]:
+        if not importlib.util.find_spec(name):
+            raise cache.UnavailableError(f"{name} is not installed for {sys.executable}")
+
+    # Exports are heavy, so they all finish before anything is timed.
+    for model in models:
+        model.fetch()
+    ceilings = machine.fma_ceilings(args.threads)
+    results = report.Report(
+        processor=machine.processor(),
+        versions={name: _version(name) for name in names},
+        rounds=args.rounds,
+        ceiling_gflops={threads: ceiling / 1e9 for threads, ceiling in ceilings.items()},
+        comparisons=[
+            each
+            for model in models
+            for each in comparison.compare(model, names, ceilings, args.rounds)
+        ],
+    )
+
+    print(report.to_markdown(results), end="")
+    if args.json:
+        args.json.write_text(report.to_json(results))
+    return int(any(engines.SUBJECT in each.failures for each in results.comparisons))
+
+
+def _parse_arguments() -> argparse.Namespace:
+    models = [model.name for model in catalogue.MODELS]
+    parser = argparse.ArgumentParser(
+        prog="python -m bench",
+        description=__doc__,
+        epilog="Models are kept in $FERRULE_CACHE (default: ~/.cache/ferrule).",
+    )
+    for option, choices in [("--models", models), ("--engines", engines.NAMES)]:
+        parser.add_argument(
+            option,
+            nargs="+",
+            choices=choices,
+            default=choices,
+            metavar="NAME",
+            help=f"any of {', '.join(choices)} (default: all)",
+        )
+    parser.add_argument(
+        "--threads",
+        nargs="+",
+        type=_count,
+        default=[1, 2],
+        metavar="N",
+        help="thread counts (default: 1 2)",
+    )
+    parser.add_argument(
+        "--rounds",
+        type=_count,
+        default=3,
+        metavar="N",
+        help="processes for each engine, model and thread count (default: 3)",
+    )
+    parser.add_argument("--json", type=Path, metavar="FILE", help="also write the results here")
+    args = parser.parse_args()
+    if args.json and not args.json.parent.is_dir():
+        parser.error(f"--json: there is no folder {args.json.parent}")
+    return args
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"expected a whole number above 0, found {text!r}")
+    return int(text)
+
+
+def _version(name: str) -> str:
+    try:
+        return importlib.metadata.version(name)
+    except importlib.metadata.PackageNotFoundError:
+        return "(local build)"
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except cache.UnavailableError as error:
+        sys.exit(f"bench: {error}")
