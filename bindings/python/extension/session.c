@@ -1,0 +1,238 @@
+/* `_core.Session`. Loading and running release the GIL; all that the library reads meanwhile is
+ * held through references that no other thread can drop. */
+#include "extension.h"
+
+typedef struct session_object {
+    PyObject ob_base;
+    fr_session *session;
+} session_object;
+
+static fr_session *session_of(PyObject *self) {
+    return ((session_object *)self)->session;
+}
+
+/* ---- Loading ---- */
+
+static bool set_options(const module_state *state, PyObject *settings, fr_options *options) {
+    PyObject *key = NULL;
+    PyObject *value = NULL;
+    for (Py_ssize_t position = 0; PyDict_Next(settings, &position, &key, &value);) {
+        const char *name = borrow_name(key, "an option's name");
+        const char *text = name ? borrow_name(value, "an option's value") : NULL;
+        if (!text)
+            return false;
+        fr_error err;
+        if (fr_options_set(options, name, text, &err) != FR_OK) {
+            raise_error(state, &err);
+            return false;
+        }
+    }
+    return true;
+}
+
+/* `model` is a str, which is a path, or bytes. */
+static fr_session *load(const module_state *state, PyObject *model, const fr_options *options) {
+    const bool is_path = PyUnicode_Check(model);
+    PyObject *bytes = is_path ? PyUnicode_EncodeFSDefault(model) : Py_NewRef(model);
+    char *data = NULL;
+    Py_ssize_t size = 0;
+    fr_session *session = NULL;
+    if (bytes && PyBytes_AsStringAndSize(bytes, &data, is_path ? NULL : &size) == 0) {
+        fr_error err;
+        PyThreadState *thread = PyEval_SaveThread();
+        const fr_status status =
+            is_path ? fr_session_create(data, options, &session, &err)
+                    : fr_session_create_from_bytes(data, (size_t)size, options, &session, &err);
+        PyEval_RestoreThread(thread);
+        if (status != FR_OK)
+            raise_error(state, &err);
+    }
+    Py_XDECREF(bytes);
+    return session;
+}
+
+static PyObject *session_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords)) {
+    const module_state *state = PyType_GetModuleState(type);
+    PyObject *model = NULL;
+    PyObject *settings = NULL;
+    if (!PyArg_ParseTuple(args, "OO!", &model, &PyDict_Type, &settings))
+        return NULL;
+
+    fr_options *options = NULL;
+    fr_error err;
+    if (fr_options_create(&options, &err) != FR_OK)
+        return raise_error(state, &err);
+    fr_session *session =
+        set_options(state, settings, options) ? load(state, model, options) : NULL;
+    fr_options_destroy(options);
+    if (!session)
+        return NULL;
+
+    session_object *self = PyObject_New(session_object, type);
+    if (self)
+        self->session = session;
+    else
+        fr_session_destroy(session);
+    return (PyObject *)self;
+}
+
+static void session_dealloc(PyObject *self) {
+    PyTypeObject *type = Py_TYPE(self);
+    fr_session_destroy(session_of(self));
+    PyObject_Free(self);
+    Py_DECREF(type);
+}
+
+/* ---- Running ---- */
+
+/* The arguments of one fr_session_run. The four arrays share the allocation at `holds`. */
+typedef struct call {
+    PyObject *feed_items;  /* a private list of (name, value) */
+    PyObject *asked_names; /* a tuple; empty for all outputs */
+    size_t feed_count;
+    size_t output_count;
+    feed_hold *holds;
+    fr_feed *feeds;
+    const char **output_names;
+    fr_value **outputs;
+} call;
+
+static PyObject *names_to_tuple(PyObject *names) {
+    if (names == Py_None)
+        return PyTuple_New(0);
+    if (!PyUnicode_Check(names) && !PyBytes_Check(names))
+        return PySequence_Tuple(names);
+    return PyErr_Format(PyExc_TypeError, "output_names must be a list of names or None, not %R",
+                        names);
+}
+
+static bool call_init(call *c, const fr_session *session, PyObject *names, PyObject *feed) {
+    c->asked_names = names_to_tuple(names);
+    if (!c->asked_names)
+        return false;
+    c->feed_items = PyMapping_Items(feed);
+    if (!c->feed_items)
+        return false;
+    const size_t feed_count = (size_t)PyList_Size(c->feed_items);
+    size_t output_count = (size_t)PyTuple_Size(c->asked_names);
+    if (output_count == 0)
+        output_count = fr_model_port_count(fr_session_info(session), FR_PORT_OUTPUT);
+
+    c->holds = PyMem_Calloc(1, feed_count * (sizeof *c->holds + sizeof *c->feeds) +
+                                   output_count * (sizeof *c->output_names + sizeof *c->outputs));
+    if (!c->holds) {
+        PyErr_NoMemory();
+        return false;
+    }
+    c->feeds = (fr_feed *)(c->holds + feed_count);
+    c->output_names = (const char **)(c->feeds + feed_count);
+    c->outputs = (fr_value **)(c->output_names + output_count);
+    c->feed_count = feed_count;
+    c->output_count = output_count;
+    return true;
+}
+
+static void call_deinit(call *c) {
+    for (size_t i = 0; i < c->feed_count; i++)
+        feed_release(&c->holds[i]);
+    for (size_t i = 0; i < c->output_count; i++)
+        fr_value_destroy(c->outputs[i]);
+    PyMem_Free(c->holds);
+    Py_XDECREF(c->feed_items);
+    Py_XDECREF(c->asked_names);
+}
+
+static bool call_bind(call *c, const module_state *state, PyObject *convert) {
+    for (Py_ssize_t i = 0; i < PyTuple_Size(c->asked_names); i++) {
+        c->output_names[i] = borrow_name(PyTuple_GetItem(c->asked_names, i), "an output name");
+        if (!c->output_names[i])
+            return false;
+    }
+    for (size_t i = 0; i < c->feed_count; i++) {
+        PyObject *item = PyList_GetItem(c->feed_items, (Py_ssize_t)i);
+        PyObject *value = item ? PyTuple_GetItem(item, 1) : NULL;
+        if (!value || !feed_acquire(state, PyTuple_GetItem(item, 0), value, convert, &c->holds[i],
+                                    &c->feeds[i]))
+            return false;
+    }
+    return true;
+}
+
+static PyObject *call_run(call *c, const module_state *state, fr_session *session) {
+    const char *const *names = PyTuple_Size(c->asked_names) ? c->output_names : NULL;
+    fr_error err;
+    PyThreadState *thread = PyEval_SaveThread();
+    const fr_status status =
+        fr_session_run(session, c->feeds, c->feed_count, names, c->output_count, c->outputs, &err);
+    PyEval_RestoreThread(thread);
+    if (status != FR_OK)
+        return raise_error(state, &err);
+
+    PyObject *results = PyList_New(0);
+    for (size_t i = 0; results && i < c->output_count; i++) {
+        if (!append_new(results, output_to_python(state, c->outputs[i])))
+            Py_CLEAR(results);
+        c->outputs[i] = NULL;
+    }
+    return results;
+}
+
+static PyObject *session_run(PyObject *self, PyObject *const *args, Py_ssize_t count) {
+    if (count != 3)
+        return PyErr_Format(PyExc_TypeError, "run takes 3 arguments, not %zd", count);
+    const module_state *state = PyType_GetModuleState(Py_TYPE(self));
+    call c = {0};
+    PyObject *results = NULL;
+    if (call_init(&c, session_of(self), args[0], args[1]) && call_bind(&c, state, args[2]))
+        results = call_run(&c, state, session_of(self));
+    call_deinit(&c);
+    return results;
+}
+
+/* ---- Describing ---- */
+
+static PyObject *session_ports(PyObject *self, PyObject *Py_UNUSED(args)) {
+    const fr_model_info *info = fr_session_info(session_of(self));
+    const fr_port_role roles[] = {FR_PORT_INPUT, FR_PORT_OUTPUT, FR_PORT_OVERRIDABLE};
+    PyObject *lists = PyList_New(0);
+    for (size_t i = 0; lists && i < sizeof roles / sizeof *roles; i++)
+        if (!append_new(lists, describe_ports(info, roles[i])))
+            Py_CLEAR(lists);
+    return lists;
+}
+
+static PyObject *session_metadata(PyObject *self, PyObject *Py_UNUSED(args)) {
+    return describe_model(fr_session_info(session_of(self)));
+}
+
+static PyObject *session_providers(PyObject *self, PyObject *Py_UNUSED(args)) {
+    const fr_session *session = session_of(self);
+    PyObject *names = PyList_New(0);
+    for (size_t i = 0; names && fr_session_provider_at(session, i); i++)
+        if (!append_new(names, PyUnicode_FromString(fr_session_provider_at(session, i))))
+            Py_CLEAR(names);
+    return names;
+}
+
+/* Documented in _core.pyi. */
+static PyMethodDef session_methods[] = {
+    {"run", (PyCFunction)(void (*)(void))session_run, METH_FASTCALL, NULL},
+    {"ports", session_ports, METH_NOARGS, NULL},
+    {"metadata", session_metadata, METH_NOARGS, NULL},
+    {"providers", session_providers, METH_NOARGS, NULL},
+    {0},
+};
+
+static PyType_Slot session_slots[] = {
+    {Py_tp_new, (void *)session_new},
+    {Py_tp_dealloc, (void *)session_dealloc},
+    {Py_tp_methods, session_methods},
+    {0},
+};
+
+PyType_Spec session_spec = {
+    .name = "ferrule._core.Session",
+    .basicsize = sizeof(session_object),
+    .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_IMMUTABLETYPE,
+    .slots = session_slots,
+};
