@@ -1,0 +1,117 @@
+/* Assembling a model from what a file says, whatever its format.
+ *
+ * Files join nodes by name, in any order. So a reader gives each graph a scope, and then
+ *   1. defines the constants,  2. adds the inputs,  3. declares the outputs of all nodes,
+ *   4. adds the nodes, looking up their inputs,  5. sets the outputs. */
+#ifndef FR_FORMATS_BUILDER_H
+#define FR_FORMATS_BUILDER_H
+
+#include "formats/model.h"
+#include "formats/text.h"
+
+typedef struct fr_builder {
+    fr_model *model;
+    const fr_read_settings *settings;
+    const char *path;  /* NULL for a model given as bytes */
+    size_t size_bytes; /* of the model without its external data */
+    fr_error *err;
+    fr_arena scratch; /* lasts while the model is read */
+
+    FR_VECTOR(fr_property) properties;
+    FR_VECTOR(fr_opset) opsets;
+    FR_VECTOR(fr_operator_count *) operators;
+    fr_table operators_by_domain, data_files;
+    FR_VECTOR(fr_edge *) overridable_inputs;
+    fr_edge omitted; /* what the name of a function's omitted input stands for */
+} fr_builder;
+
+/* The names of one graph, or of one call of a function. Starts zeroed but for its first fields. */
+typedef struct fr_scope {
+    fr_graph *graph;
+    const struct fr_scope *outer; /* where names that are not here are looked up, or NULL */
+    bool is_call;
+    fr_table edges;
+    fr_table reserved; /* edges that names take when they are defined: a caller's outputs */
+} fr_scope;
+
+/* What a file says of a node apart from its connections and attributes. */
+typedef struct fr_node_header {
+    fr_string name, domain, op_type;
+    int64_t opset;
+    size_t input_count, output_count;
+} fr_node_header;
+
+/* Spells "ai.onnx" as "". */
+static inline fr_string fr_canonical_domain(fr_string domain) {
+    return fr_text_is(domain, "ai.onnx") ? fr_text_of("") : domain;
+}
+
+/* ---- Graphs: builder.c ---- */
+
+/* Takes over the value's reference. Of two constants with one name, the later wins. */
+fr_status fr_scope_define_constant(fr_builder *b, fr_scope *scope, fr_string name, fr_value *value);
+
+/* `type` is NULL in a subgraph. */
+fr_status fr_scope_add_input(fr_builder *b, fr_scope *scope, fr_string name, const fr_port *type);
+
+/* Makes the edge for a node's output, unless the name is empty. */
+fr_status fr_scope_declare(fr_builder *b, fr_scope *scope, fr_string name);
+
+/* Gives a function's input or output the caller's edge, which may be NULL. */
+fr_status fr_scope_bind_input(fr_builder *b, fr_scope *scope, fr_string name, fr_edge *edge);
+fr_status fr_scope_bind_output(fr_builder *b, fr_scope *scope, fr_string name, fr_edge *edge);
+
+/* The edge is NULL for what is omitted, as by an empty name. */
+fr_status fr_scope_find(fr_builder *b, const fr_scope *scope, fr_string name, fr_edge **edge);
+
+fr_status fr_scope_add_node(fr_builder *b, fr_scope *scope, const fr_node_header *header,
+                            fr_node **node);
+fr_status fr_scope_connect_output(fr_builder *b, const fr_scope *scope, fr_node *node, int index,
+                                  fr_string name);
+
+fr_status fr_scope_connect_input(fr_builder *b, const fr_scope *scope, fr_node *node, int index,
+                                 fr_string name);
+
+/* Copies the name, and lists of numbers. */
+fr_status fr_builder_add_attribute(fr_builder *b, fr_node *node, fr_string name,
+                                   fr_attribute attribute);
+
+/* For a type of attribute that no operator has, such as a list of graphs: fails, unless only the
+ * description is wanted. */
+fr_status fr_builder_refuse_attribute(fr_builder *b, int64_t type, fr_attribute *stand_in);
+
+/* `type` is NULL in a subgraph. */
+fr_status fr_scope_set_output_count(fr_builder *b, fr_scope *scope, size_t count);
+fr_status fr_scope_set_output(fr_builder *b, fr_scope *scope, int index, fr_string name,
+                              const fr_port *type);
+
+/* Passes a status on; after a failure, puts "kind 'name'" before the message. */
+fr_status fr_builder_blame(fr_builder *b, const char *kind, fr_string name, fr_status status);
+
+/* Completes the description and sorts the graph. */
+fr_status fr_builder_finish(fr_builder *b);
+
+/* ---- The description: describe.c ---- */
+
+typedef struct fr_model_header {
+    fr_string producer_name, producer_version, domain, description, graph_name, graph_description;
+    int64_t ir_version, model_version;
+} fr_model_header;
+
+fr_status fr_describe_model(fr_builder *b, const fr_model_header *header);
+fr_status fr_describe_property(fr_builder *b, fr_string key, fr_string value);
+fr_status fr_describe_opset(fr_builder *b, fr_string domain, int64_t version);
+fr_status fr_describe_operator_use(fr_builder *b, fr_string domain, fr_string op_type);
+fr_status fr_describe_port(fr_builder *b, fr_port_role role, fr_string name, const fr_port *type);
+fr_status fr_describe_finish(fr_builder *b);
+
+/* A type is made from the inside out: a tensor, its dimensions, then the containers around it. */
+#define FR_UNKNOWN_TYPE ((fr_port){.name = "", .type = "", .rank = FR_UNKNOWN_RANK})
+fr_status fr_type_set_tensor(fr_builder *b, fr_port *type, int64_t dtype);
+fr_status fr_type_set_rank(fr_builder *b, fr_port *type, size_t rank);
+fr_status fr_type_set_dim(fr_builder *b, fr_port *type, size_t axis, int64_t size, fr_string name);
+fr_status fr_type_wrap_in_sequence(fr_builder *b, fr_port *type);
+fr_status fr_type_wrap_in_map(fr_builder *b, fr_port *type, int64_t key_dtype);
+fr_status fr_type_wrap_in_optional(fr_builder *b, fr_port *type);
+
+#endif

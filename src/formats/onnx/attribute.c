@@ -1,0 +1,185 @@
+/* An AttributeProto, as a node's attribute or as the value of a Constant node. */
+#include "formats/elements.h"
+#include "formats/onnx/reader.h"
+
+/* The field that holds the value, by the attribute's declared type. */
+static const uint8_t value_fields[] = {
+    [1] = ATTRIBUTE_FLOAT,          [2] = ATTRIBUTE_INT,
+    [3] = ATTRIBUTE_STRING,         [4] = ATTRIBUTE_TENSOR,
+    [5] = ATTRIBUTE_GRAPH,          [6] = ATTRIBUTE_FLOATS,
+    [7] = ATTRIBUTE_INTS,           [8] = ATTRIBUTE_STRINGS,
+    [9] = ATTRIBUTE_TENSORS,        [10] = ATTRIBUTE_GRAPHS,
+    [11] = ATTRIBUTE_SPARSE_TENSOR, [12] = ATTRIBUTE_SPARSE_TENSORS,
+    [13] = ATTRIBUTE_TYPE_PROTO,    [14] = ATTRIBUTE_TYPE_PROTOS};
+
+/* 0 for an unknown type. Old files declare none, and then only an empty list has no field. */
+static uint32_t value_field(fr_string message) {
+    const uint64_t type = (uint64_t)fr_pb_int(message, ATTRIBUTE_TYPE, 0);
+    if (type)
+        return type < FR_COUNT_OF(value_fields) ? value_fields[type] : 0;
+    for (size_t i = 1; i < FR_COUNT_OF(value_fields); i++)
+        if (fr_pb_has(message, value_fields[i]))
+            return value_fields[i];
+    return ATTRIBUTE_INTS;
+}
+
+static bool holds_tensor(uint32_t field) {
+    return field == ATTRIBUTE_TENSOR || field == ATTRIBUTE_SPARSE_TENSOR;
+}
+
+static fr_status read_tensor(fr_builder *b, fr_string message, uint32_t field, fr_value *tensor) {
+    return field == ATTRIBUTE_TENSOR
+               ? fr_onnx_read_tensor(b, fr_pb_bytes(message, field), tensor)
+               : fr_onnx_read_sparse_tensor(b, fr_pb_bytes(message, field), tensor);
+}
+
+/* Into scratch memory. */
+static fr_status read_numbers(fr_builder *b, fr_string message, uint32_t field,
+                              fr_attribute *attribute) {
+    const bool are_ints = field == ATTRIBUTE_INTS;
+    const fr_wire wire = are_ints ? FR_WIRE_VARINT : FR_WIRE_FIXED32;
+    const size_t item_bytes = are_ints ? sizeof(int64_t) : sizeof(float);
+    const size_t count = fr_pb_numbers(message, field, wire, NULL, 0, 0);
+    void *items = fr_arena_array(&b->scratch, count, item_bytes);
+    if (!items)
+        return fr_out_of_memory(b->err);
+    fr_pb_numbers(message, field, wire, items, item_bytes, count);
+    *attribute = are_ints
+                     ? fr_ints_attribute(NULL, items, count)
+                     : (fr_attribute){.type = FR_ATTRIBUTE_FLOATS, .count = count, .floats = items};
+    return FR_OK;
+}
+
+static fr_status read_string(fr_builder *b, fr_string text, fr_attribute *attribute) {
+    text.data = fr_text_copy(&b->model->arena, text);
+    *attribute = (fr_attribute){.type = FR_ATTRIBUTE_STRING, .s = text};
+    return text.data ? FR_OK : fr_out_of_memory(b->err);
+}
+
+static fr_status read_strings(fr_builder *b, fr_string message, fr_attribute *attribute) {
+    const size_t count = fr_pb_count(message, ATTRIBUTE_STRINGS);
+    fr_string *strings = FR_NEW(&b->model->arena, fr_string, count);
+    if (!strings)
+        return fr_out_of_memory(b->err);
+    *attribute = (fr_attribute){.type = FR_ATTRIBUTE_STRINGS, .count = count, .strings = strings};
+    FR_EACH_FIELD (string, message, ATTRIBUTE_STRINGS)
+        *strings++ = string;
+    return FR_OK;
+}
+
+static fr_status read_type(fr_builder *b, fr_string message, fr_attribute *attribute) {
+    fr_port *type = FR_NEW(&b->model->arena, fr_port, 1);
+    *attribute = (fr_attribute){.type = FR_ATTRIBUTE_TYPE, .port = type};
+    return type ? fr_onnx_read_type(b, message, type) : fr_out_of_memory(b->err);
+}
+
+/* Any value but a tensor or a graph. */
+static fr_status read_plain(fr_builder *b, fr_string message, uint32_t field,
+                            fr_attribute *attribute) {
+    switch (field) {
+    case ATTRIBUTE_INT:
+        *attribute = fr_int_attribute(NULL, fr_pb_int(message, field, 0));
+        return FR_OK;
+    case ATTRIBUTE_FLOAT:
+        *attribute = fr_float_attribute(NULL, fr_pb_float(message, field));
+        return FR_OK;
+    case ATTRIBUTE_INTS:
+    case ATTRIBUTE_FLOATS: return read_numbers(b, message, field, attribute);
+    case ATTRIBUTE_STRING: return read_string(b, fr_pb_bytes(message, field), attribute);
+    case ATTRIBUTE_STRINGS: return read_strings(b, message, attribute);
+    case ATTRIBUTE_TYPE_PROTO: return read_type(b, fr_pb_bytes(message, field), attribute);
+    default:
+        return fr_builder_refuse_attribute(b, fr_pb_int(message, ATTRIBUTE_TYPE, 0), attribute);
+    }
+}
+
+static fr_status read_value(fr_onnx_argument argument, fr_node *node, fr_attribute *attribute) {
+    fr_builder *b = argument.place->reader->builder;
+    const uint32_t field = value_field(argument.attribute);
+    if (holds_tensor(field)) {
+        fr_value tensor = {0};
+        FR_TRY(read_tensor(b, argument.attribute, field, &tensor));
+        return fr_elements_to_attribute(b, &tensor, attribute);
+    }
+    if (field != ATTRIBUTE_GRAPH)
+        return read_plain(b, argument.attribute, field, attribute);
+    fr_graph *graph = fr_graph_create(b->model, node);
+    *attribute = (fr_attribute){.type = FR_ATTRIBUTE_GRAPH, .graph = graph};
+    return graph ? fr_onnx_read_graph(argument.place, fr_pb_bytes(argument.attribute, field), graph)
+                 : fr_out_of_memory(b->err);
+}
+
+static fr_status read_attribute(const fr_onnx_place *place, fr_string message, fr_string name,
+                                fr_node *node) {
+    fr_onnx_argument argument;
+    fr_attribute attribute;
+    FR_TRY(fr_onnx_follow_reference(place, message, &argument));
+    if (!argument.attribute.data)
+        return FR_OK;
+    FR_TRY(read_value(argument, node, &attribute));
+    return fr_builder_add_attribute(place->reader->builder, node, name, attribute);
+}
+
+fr_status fr_onnx_read_attributes(const fr_onnx_place *place, fr_string message, fr_node *node) {
+    FR_EACH_FIELD (attribute, message, NODE_ATTRIBUTE) {
+        const fr_string name = fr_pb_bytes(attribute, ATTRIBUTE_NAME);
+        FR_TRY(fr_builder_blame(place->reader->builder, "attribute", name,
+                                read_attribute(place, attribute, name, node)));
+    }
+    return FR_OK;
+}
+
+/* A tensor of one value or of a list. */
+static fr_status tensor_of(fr_builder *b, const fr_attribute *value, fr_value *tensor) {
+    fr_value view = {.kind = FR_TENSOR, .count = 1};
+    const void *elements;
+    switch (value->type) {
+    case FR_ATTRIBUTE_INT: view.dtype = FR_INT64, elements = &value->i; break;
+    case FR_ATTRIBUTE_FLOAT: view.dtype = FR_FLOAT32, elements = &value->f; break;
+    case FR_ATTRIBUTE_STRING: view.dtype = FR_STRING, elements = &value->s; break;
+    case FR_ATTRIBUTE_INTS: view.dtype = FR_INT64, view.rank = 1, elements = value->ints; break;
+    case FR_ATTRIBUTE_FLOATS:
+        view.dtype = FR_FLOAT32, view.rank = 1, elements = value->floats;
+        break;
+    default: view.dtype = FR_STRING, view.rank = 1, elements = value->strings; break;
+    }
+    if (view.rank)
+        view.dims[0] = (int64_t)(view.count = value->count);
+    view.data = (void *)elements;
+    return fr_value_clone(tensor, &view, &b->model->heap, b->err);
+}
+
+static bool is_constant_form(fr_string name, uint32_t field) {
+    static const struct {
+        char name[sizeof "value_strings"];
+        uint8_t field;
+    } forms[] = {{"value", ATTRIBUTE_TENSOR},        {"sparse_value", ATTRIBUTE_SPARSE_TENSOR},
+                 {"value_int", ATTRIBUTE_INT},       {"value_ints", ATTRIBUTE_INTS},
+                 {"value_float", ATTRIBUTE_FLOAT},   {"value_floats", ATTRIBUTE_FLOATS},
+                 {"value_string", ATTRIBUTE_STRING}, {"value_strings", ATTRIBUTE_STRINGS}};
+    bool has_name = false, has_field = false;
+    for (size_t i = 0; i < FR_COUNT_OF(forms); i++) {
+        has_name |= fr_text_is(name, forms[i].name);
+        has_field |= field == forms[i].field;
+    }
+    /* They need not agree: exporters write value=1.0, and ONNX Runtime goes by the type. */
+    return has_name && has_field;
+}
+
+fr_status fr_onnx_read_constant(const fr_onnx_place *place, fr_string node, fr_value *tensor) {
+    fr_builder *b = place->reader->builder;
+    FR_EACH_FIELD (attribute, node, NODE_ATTRIBUTE) {
+        fr_onnx_argument argument;
+        FR_TRY(fr_onnx_follow_reference(place, attribute, &argument));
+        const uint32_t field = value_field(argument.attribute);
+        if (!argument.attribute.data ||
+            !is_constant_form(fr_pb_bytes(attribute, ATTRIBUTE_NAME), field))
+            continue;
+        if (holds_tensor(field))
+            return read_tensor(b, argument.attribute, field, tensor);
+        fr_attribute value;
+        FR_TRY(read_plain(b, argument.attribute, field, &value));
+        return tensor_of(b, &value, tensor);
+    }
+    return fr_fail(b->err, FR_INVALID_GRAPH, "it has no attribute that gives its value");
+}

@@ -1,0 +1,141 @@
+/* A GraphProto, and the nodes of a graph or a function. */
+#include "formats/onnx/reader.h"
+
+/* Of subgraphs and calls together. Readers, passes and the executor all recurse this deep. */
+#define MAX_DEPTH 100
+
+static bool is_constant(fr_string node) {
+    return fr_text_is(fr_pb_bytes(node, NODE_OP_TYPE), "Constant") &&
+           !fr_canonical_domain(fr_pb_bytes(node, NODE_DOMAIN)).size;
+}
+
+fr_string fr_onnx_node_name(fr_string node) {
+    fr_string name = fr_pb_bytes(node, NODE_NAME);
+    while (!name.size && fr_pb_next(&node, NODE_OUTPUT, &name))
+        continue;
+    return name;
+}
+
+static fr_status blame_node(fr_builder *b, fr_string node, fr_status status) {
+    const fr_string name = fr_onnx_node_name(node), op_type = fr_pb_bytes(node, NODE_OP_TYPE);
+    if (status != FR_OK)
+        fr_error_prefix(b->err, "node '%.*s' (%.*s)", FR_TEXT_ARGS(name), FR_TEXT_ARGS(op_type));
+    return status;
+}
+
+static fr_status define_initializer(const fr_onnx_place *place, fr_string message, bool is_sparse) {
+    fr_builder *b = place->reader->builder;
+    const fr_string name =
+        fr_pb_bytes(is_sparse ? fr_pb_bytes(message, SPARSE_VALUES) : message, TENSOR_NAME);
+    fr_value tensor = {0};
+    FR_TRY(fr_builder_blame(b, "initializer", name,
+                            is_sparse ? fr_onnx_read_sparse_tensor(b, message, &tensor)
+                                      : fr_onnx_read_tensor(b, message, &tensor)));
+    return fr_scope_define_constant(b, place->scope, name, &tensor);
+}
+
+static fr_status define_constant(const fr_onnx_place *place, fr_string node) {
+    fr_builder *b = place->reader->builder;
+    const size_t input_count = fr_pb_count(node, NODE_INPUT);
+    const size_t output_count = fr_pb_count(node, NODE_OUTPUT);
+    if (input_count != 0 || output_count != 1)
+        return fr_fail(b->err, FR_INVALID_GRAPH,
+                       "expected no inputs and one output, but found %zu and %zu", input_count,
+                       output_count);
+    fr_value tensor = {0};
+    FR_TRY(fr_onnx_read_constant(place, node, &tensor));
+    return fr_scope_define_constant(b, place->scope, fr_pb_bytes(node, NODE_OUTPUT), &tensor);
+}
+
+static fr_status define_constants(const fr_onnx_place *place, fr_string body, uint32_t field) {
+    FR_EACH_FIELD (node, body, field)
+        if (is_constant(node))
+            FR_TRY(blame_node(place->reader->builder, node, define_constant(place, node)));
+    return FR_OK;
+}
+
+static fr_status add_node(const fr_onnx_place *place, fr_string message) {
+    fr_builder *b = place->reader->builder;
+    const fr_string domain = fr_pb_bytes(message, NODE_DOMAIN);
+    fr_node_header header = {.domain = domain,
+                             .op_type = fr_pb_bytes(message, NODE_OP_TYPE),
+                             .opset = fr_onnx_opset(place, domain),
+                             .input_count = fr_pb_count(message, NODE_INPUT),
+                             .output_count = fr_pb_count(message, NODE_OUTPUT)};
+    FR_TRY(fr_onnx_qualified_name(place, message, &header.name));
+    fr_node *node;
+    FR_TRY(fr_scope_add_node(b, place->scope, &header, &node));
+    int index = 0;
+    FR_EACH_FIELD (name, message, NODE_OUTPUT)
+        FR_TRY(fr_scope_connect_output(b, place->scope, node, index++, name));
+    index = 0;
+    FR_EACH_FIELD (name, message, NODE_INPUT)
+        FR_TRY(fr_scope_connect_input(b, place->scope, node, index++, name));
+    return fr_onnx_read_attributes(place, message, node);
+}
+
+static fr_status read_node(const fr_onnx_place *place, fr_string node) {
+    if (!place->call)
+        FR_TRY(fr_describe_operator_use(place->reader->builder, fr_pb_bytes(node, NODE_DOMAIN),
+                                        fr_pb_bytes(node, NODE_OP_TYPE)));
+    if (is_constant(node))
+        return FR_OK;
+    const struct fr_onnx_function *function;
+    FR_TRY(fr_onnx_find_function(place->reader, node, &function));
+    return function ? fr_onnx_inline(place, node, function) : add_node(place, node);
+}
+
+static fr_status read_nodes(const fr_onnx_place *place, fr_string body, uint32_t field) {
+    fr_onnx_reader *reader = place->reader;
+    fr_builder *b = reader->builder;
+    if (reader->depth++ > MAX_DEPTH)
+        return fr_fail(b->err, FR_INVALID_GRAPH,
+                       "subgraphs and functions are nested more than %d deep", MAX_DEPTH);
+    FR_EACH_FIELD (node, body, field) {
+        if (is_constant(node))
+            continue;
+        FR_EACH_FIELD (name, node, NODE_OUTPUT)
+            FR_TRY(blame_node(b, node, fr_scope_declare(b, place->scope, name)));
+    }
+    FR_EACH_FIELD (node, body, field)
+        FR_TRY(blame_node(b, node, read_node(place, node)));
+    reader->depth--;
+    return FR_OK;
+}
+
+fr_status fr_onnx_read_function_body(const fr_onnx_place *place, fr_string function) {
+    FR_TRY(define_constants(place, function, FUNCTION_NODE));
+    return read_nodes(place, function, FUNCTION_NODE);
+}
+
+/* The types that a subgraph declares are left to inference. */
+static fr_status read_ports(const fr_onnx_place *place, fr_string graph, uint32_t field) {
+    fr_builder *b = place->reader->builder;
+    int index = 0;
+    FR_EACH_FIELD (port, graph, field) {
+        const fr_string name = fr_pb_bytes(port, VALUE_INFO_NAME);
+        fr_port declared, *type = place->scope->graph->owner ? NULL : &declared;
+        if (type)
+            FR_TRY(
+                fr_builder_blame(b, field == GRAPH_INPUT ? "input" : "output", name,
+                                 fr_onnx_read_type(b, fr_pb_bytes(port, VALUE_INFO_TYPE), type)));
+        FR_TRY(field == GRAPH_INPUT ? fr_scope_add_input(b, place->scope, name, type)
+                                    : fr_scope_set_output(b, place->scope, index++, name, type));
+    }
+    return FR_OK;
+}
+
+fr_status fr_onnx_read_graph(const fr_onnx_place *outer, fr_string message, fr_graph *graph) {
+    fr_scope scope = {.graph = graph, .outer = outer->scope};
+    const fr_onnx_place place = {outer->reader, &scope, outer->call};
+    FR_EACH_FIELD (tensor, message, GRAPH_INITIALIZER)
+        FR_TRY(define_initializer(&place, tensor, false));
+    FR_EACH_FIELD (tensor, message, GRAPH_SPARSE_INITIALIZER)
+        FR_TRY(define_initializer(&place, tensor, true));
+    FR_TRY(define_constants(&place, message, GRAPH_NODE));
+    FR_TRY(read_ports(&place, message, GRAPH_INPUT));
+    FR_TRY(read_nodes(&place, message, GRAPH_NODE));
+    FR_TRY(fr_scope_set_output_count(place.reader->builder, &scope,
+                                     fr_pb_count(message, GRAPH_OUTPUT)));
+    return read_ports(&place, message, GRAPH_OUTPUT);
+}

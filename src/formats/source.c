@@ -1,0 +1,108 @@
+/* A model is not trusted with the rest of the disk: it could hand out any file as its weights. */
+#include "formats/source.h"
+
+#include "base/file.h"
+
+typedef struct file_source {
+    fr_source source; /* first, so that its pointer converts back */
+    fr_file file;
+} file_source;
+
+static void evict_range(const fr_source *source, const void *begin, size_t size) {
+    fr_file_evict(&((const file_source *)source)->file, begin, size);
+}
+
+static void close_file(fr_source *source) {
+    fr_file_close(&((file_source *)source)->file);
+}
+
+fr_status fr_source_open(fr_model *model, const char *path, const fr_source **source,
+                         fr_error *err) {
+    file_source *opened = FR_NEW(&model->arena, file_source, 1);
+    if (!opened || !FR_PUSH(&model->arena, &model->sources, &opened->source))
+        return fr_out_of_memory(err);
+    FR_TRY(fr_file_open(path, model->arena.allocator, &opened->file, err));
+    opened->source = (fr_source){opened->file.bytes, opened->file.size, evict_range, close_file};
+    *source = &opened->source;
+    return FR_OK;
+}
+
+/* Judges the text alone, so that a model cannot learn what exists elsewhere. */
+static bool stays_inside(const char *location) {
+    int depth = 0;
+    for (const char *part = location; *part && depth >= 0; part += strspn(part, "/")) {
+        const fr_string name = {part, strcspn(part, "/")};
+        depth += fr_text_is(name, "..") ? -1 : !fr_text_is(name, ".");
+        part += name.size;
+    }
+    return depth > 0 && *location != '/';
+}
+
+/* Both paths are resolved. */
+static bool is_within(const char *path, const char *folder) {
+    const size_t size = strlen(folder);
+    return strncmp(path, folder, size) == 0 && (path[size] == '/' || size == 1);
+}
+
+/* A Hugging Face cache keeps links in REPO/snapshots/... to the files in REPO/blobs. */
+static bool is_blob_of_snapshot(const char *path, const char *folder) {
+    for (const char *at = folder; (at = strstr(at, "/snapshots/")); at++) {
+        const size_t size = (size_t)(at - folder);
+        if (strncmp(path, folder, size) == 0 && is_within(path + size, "/blobs"))
+            return true;
+    }
+    return false;
+}
+
+/* Where the model is itself a link, its data may be beside the file that it links to. */
+static fr_status check_confined(fr_builder *b, const char *path, const char *folder) {
+    FR_TRY(fr_path_resolve(&b->scratch, folder, &folder, b->err));
+    if (is_within(path, folder) || is_blob_of_snapshot(path, folder))
+        return FR_OK;
+    const char *model;
+    if (b->path && fr_path_resolve(&b->scratch, b->path, &model, b->err) == FR_OK) {
+        const char *real_folder = fr_path_folder(&b->scratch, model);
+        if (!real_folder)
+            return fr_out_of_memory(b->err);
+        if (is_within(path, real_folder))
+            return FR_OK;
+    }
+    return fr_fail(b->err, FR_FAIL, "it links to '%s', outside the model's folder '%s'", path,
+                   folder);
+}
+
+static fr_status open_confined(fr_builder *b, fr_string location, const fr_source **source) {
+    const char *folder = b->settings->external_data_folder;
+    if (!folder || !*folder) {
+        if (!b->path)
+            return fr_fail(b->err, FR_FAIL,
+                           "a model given as bytes has no folder to look in; load it by its path, "
+                           "or set the option external_data_folder");
+        folder = fr_path_folder(&b->scratch, b->path);
+    }
+    const char *name = fr_text_copy(&b->scratch, location);
+    const char *path = folder && name ? fr_arena_format(&b->scratch, "%s/%s", folder, name) : NULL;
+    if (!path)
+        return fr_out_of_memory(b->err);
+    if (strlen(name) != location.size || !stays_inside(name))
+        return fr_fail(b->err, FR_FAIL, "its path must be relative and inside the model's folder");
+    if (fr_path_resolve(&b->scratch, path, &path, b->err) != FR_OK) {
+        fr_error_append(b->err, "; the model needs this file beside it");
+        return b->err->status = FR_FAIL;
+    }
+    FR_TRY(check_confined(b, path, folder));
+    if (!fr_path_is_plain_file(path))
+        return fr_fail(b->err, FR_FAIL, "'%s' is not a regular file", path);
+    return fr_source_open(b->model, path, source, b->err);
+}
+
+fr_status fr_source_open_external(fr_builder *b, fr_string location, const fr_source **source) {
+    void **slot = fr_table_slot(&b->data_files, &b->scratch, location.data, location.size);
+    if (!slot)
+        return fr_out_of_memory(b->err);
+    *source = *slot;
+    if (!*source)
+        FR_TRY(open_confined(b, location, source));
+    *slot = (void *)*source;
+    return FR_OK;
+}
