@@ -1,0 +1,5 @@
+/* FR_GROUP(name) stands for name.h, which defines the struct fr_name_kernels, and name.c, which
+ * fills it in once per instruction set. */
+FR_GROUP(activation)
+FR_GROUP(gemm)
+FR_GROUP(softmax)

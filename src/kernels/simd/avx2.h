@@ -1,0 +1,92 @@
+/* AVX2 with FMA: 16 registers of 8 floats. */
+#ifndef FR_KERNELS_SIMD_AVX2_H
+#define FR_KERNELS_SIMD_AVX2_H
+
+#include <immintrin.h>
+
+#include "base/common.h"
+
+#define FR_KERNEL(name) name##_avx2
+#define FR_ISA_NAME "avx2"
+
+#define VF32_LANES ((size_t)8)
+
+/* 12 sums, 2 vectors of B and 2 broadcasts of A fill the registers. */
+#define GEMM_TILE_ROWS 6
+#define GEMM_TILE_VECTORS 2
+
+typedef __m256 vf32;
+typedef __m256 vmask;
+
+FR_INLINE __m256i first_lanes(size_t n) {
+    return _mm256_cmpgt_epi32(_mm256_set1_epi32((int)n), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
+}
+
+// clang-format off
+FR_INLINE vf32 vf32_splat(float x) { return _mm256_set1_ps(x); }
+FR_INLINE vf32 vf32_load(const float *source) { return _mm256_loadu_ps(source); }
+FR_INLINE void vf32_store(float *target, vf32 x) { _mm256_storeu_ps(target, x); }
+FR_INLINE vf32 vf32_load_bytes(const void *source) { return _mm256_castsi256_ps(_mm256_loadu_si256(source)); }
+
+FR_INLINE vmask vmask_first(size_t n) { return _mm256_castsi256_ps(first_lanes(n)); }
+FR_INLINE vf32 vf32_load_n(const float *source, size_t n) { return _mm256_maskload_ps(source, first_lanes(n)); }
+FR_INLINE void vf32_store_n(float *target, vf32 x, size_t n) { _mm256_maskstore_ps(target, first_lanes(n), x); }
+
+FR_INLINE vf32 vf32_add(vf32 a, vf32 b) { return _mm256_add_ps(a, b); }
+FR_INLINE vf32 vf32_sub(vf32 a, vf32 b) { return _mm256_sub_ps(a, b); }
+FR_INLINE vf32 vf32_mul(vf32 a, vf32 b) { return _mm256_mul_ps(a, b); }
+FR_INLINE vf32 vf32_div(vf32 a, vf32 b) { return _mm256_div_ps(a, b); }
+FR_INLINE vf32 vf32_sqrt(vf32 x) { return _mm256_sqrt_ps(x); }
+FR_INLINE vf32 vf32_abs(vf32 x) { return _mm256_andnot_ps(_mm256_set1_ps(-0.0F), x); }
+FR_INLINE vf32 vf32_neg(vf32 x) { return _mm256_xor_ps(_mm256_set1_ps(-0.0F), x); }
+FR_INLINE vf32 vf32_floor(vf32 x) { return _mm256_floor_ps(x); }
+FR_INLINE vf32 vf32_round(vf32 x) { return _mm256_round_ps(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC); }
+FR_INLINE vf32 vf32_muladd(vf32 a, vf32 b, vf32 c) { return _mm256_fmadd_ps(a, b, c); }
+FR_INLINE vf32 vf32_min(vf32 a, vf32 b) { return _mm256_min_ps(a, b); }
+FR_INLINE vf32 vf32_max(vf32 a, vf32 b) { return _mm256_max_ps(a, b); }
+
+FR_INLINE vmask vf32_less(vf32 a, vf32 b) { return _mm256_cmp_ps(a, b, _CMP_LT_OQ); }
+FR_INLINE vmask vf32_equal(vf32 a, vf32 b) { return _mm256_cmp_ps(a, b, _CMP_EQ_OQ); }
+FR_INLINE vmask vf32_is_nan(vf32 x) { return _mm256_cmp_ps(x, x, _CMP_UNORD_Q); }
+FR_INLINE vf32 vf32_select(vmask mask, vf32 chosen, vf32 otherwise) { return _mm256_blendv_ps(otherwise, chosen, mask); }
+// clang-format on
+
+FR_INLINE float vf32_sum_lanes(vf32 x) {
+    __m128 sum = _mm_add_ps(_mm256_castps256_ps128(x), _mm256_extractf128_ps(x, 1));
+    sum = _mm_add_ps(sum, _mm_movehl_ps(sum, sum));
+    return _mm_cvtss_f32(_mm_add_ss(sum, _mm_movehdup_ps(sum)));
+}
+
+FR_INLINE float vf32_max_lanes(vf32 x) {
+    __m128 top = _mm_max_ps(_mm256_castps256_ps128(x), _mm256_extractf128_ps(x, 1));
+    top = _mm_max_ps(top, _mm_movehl_ps(top, top));
+    return _mm_cvtss_f32(_mm_max_ss(top, _mm_movehdup_ps(top)));
+}
+
+/* Transposes the 4x4 blocks in each half of four rows. */
+FR_INLINE void transpose_halves(const vf32 rows[4], vf32 columns[4]) {
+    const vf32 low01 = _mm256_unpacklo_ps(rows[0], rows[1]);
+    const vf32 high01 = _mm256_unpackhi_ps(rows[0], rows[1]);
+    const vf32 low23 = _mm256_unpacklo_ps(rows[2], rows[3]);
+    const vf32 high23 = _mm256_unpackhi_ps(rows[2], rows[3]);
+    columns[0] = _mm256_shuffle_ps(low01, low23, 0x44);
+    columns[1] = _mm256_shuffle_ps(low01, low23, 0xee);
+    columns[2] = _mm256_shuffle_ps(high01, high23, 0x44);
+    columns[3] = _mm256_shuffle_ps(high01, high23, 0xee);
+}
+
+FR_INLINE void vf32_transpose(vf32 rows[VF32_LANES]) {
+    vf32 top[4], bottom[4];
+    transpose_halves(rows, top);
+    transpose_halves(rows + 4, bottom);
+    for (int i = 0; i < 4; i++) {
+        rows[i] = _mm256_permute2f128_ps(top[i], bottom[i], 0x20);
+        rows[i + 4] = _mm256_permute2f128_ps(top[i], bottom[i], 0x31);
+    }
+}
+
+FR_INLINE vf32 vf32_shift_into_exponent(vf32 x) {
+    return _mm256_castsi256_ps(_mm256_slli_epi32(_mm256_castps_si256(x), 23));
+}
+
+#endif

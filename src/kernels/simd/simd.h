@@ -1,0 +1,31 @@
+/* The vector operations that kernels are written in. The build defines one FR_ISA_* macro; scalar.h
+ * says what each operation means. */
+#ifndef FR_KERNELS_SIMD_SIMD_H
+#define FR_KERNELS_SIMD_SIMD_H
+
+#if defined(FR_ISA_AVX2)
+#include "kernels/simd/avx2.h"
+#else
+#include "kernels/simd/scalar.h"
+#endif
+
+#define FR_UNROLL _Pragma("GCC unroll 32")
+
+/* The first `count` lanes, all of them if `count` is VF32_LANES or more. */
+FR_INLINE vf32 vf32_load_upto(const float *source, size_t count) {
+    return count >= VF32_LANES ? vf32_load(source) : vf32_load_n(source, count);
+}
+
+FR_INLINE void vf32_store_upto(float *target, vf32 x, size_t count) {
+    if (count >= VF32_LANES)
+        vf32_store(target, x);
+    else
+        vf32_store_n(target, x, count);
+}
+
+/* Keeps NaN. If low > high, gives high. */
+FR_INLINE vf32 vf32_clamp(vf32 x, vf32 low, vf32 high) {
+    return vf32_min(high, vf32_max(low, x));
+}
+
+#endif

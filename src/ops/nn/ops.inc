@@ -1,0 +1,2 @@
+FR_OP(softmax)
+FR_OP(log_softmax)
