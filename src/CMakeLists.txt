@@ -34,7 +34,7 @@ add_library(ferrule_static STATIC ${objects})
 add_library(ferrule_shared SHARED ${objects})
 foreach(library ferrule_static ferrule_shared)
   target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-  target_link_libraries(${library} PRIVATE Threads::Threads m)
+  target_link_libraries(${library} PRIVATE Threads::Threads m ${CMAKE_DL_LIBS})
   set_target_properties(${library} PROPERTIES OUTPUT_NAME ferrule)
 endforeach()
 set_target_properties(ferrule_shared PROPERTIES VERSION ${PROJECT_VERSION}
