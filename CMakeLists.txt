@@ -31,8 +31,26 @@ if(FERRULE_SANITIZE)
   add_link_options(-fsanitize=${FERRULE_SANITIZE})
 endif()
 
+# A section for each function lets the linker drop what nothing calls.
+if(APPLE)
+  add_link_options(LINKER:-dead_strip)
+else()
+  add_compile_options(-ffunction-sections -fdata-sections)
+  add_link_options(LINKER:--gc-sections)
+endif()
+
+include(GNUInstallDirs)
 add_subdirectory(src)
-if(FERRULE_PYTHON AND EXISTS ${PROJECT_SOURCE_DIR}/src/session/session.c)
+include(cmake/Package.cmake)
+if(NOT EXISTS ${PROJECT_SOURCE_DIR}/src/session/session.c)
+  return()
+endif()
+add_subdirectory(cli)
+
+add_executable(classify_digits examples/digits/classify.c)
+target_link_libraries(classify_digits PRIVATE ferrule::static)
+
+if(FERRULE_PYTHON)
   add_subdirectory(bindings/python)
 endif()
 if(FERRULE_TESTS)
