@@ -1,0 +1,91 @@
+# The everyday commands. CMake does the building, and all that is made goes under build/.
+#
+#   make             the libraries and the command, in build/release
+#   make demo        classify some handwritten digits
+#   make install     into PREFIX
+#   make test        the C and Python tests
+#   make check-full  those, and the tests that need large models
+#   make sanitize    the tests under ASan and UBSan
+#   make lint        formatting, static analysis, types and the order of includes
+#   make bench       Ferrule beside onnxruntime and OpenVINO
+#
+# ARGS goes to pytest or the benchmark, and CMAKE_ARGS to CMake.
+
+PYTHON ?= python3
+PREFIX ?= /usr/local
+JOBS ?= $(shell nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)
+export CMAKE_GENERATOR ?= $(if $(shell command -v ninja),Ninja,Unix Makefiles)
+MAKEFLAGS += --no-print-directory
+
+VENV := build/venv
+BIN := $(VENV)/bin
+WITH_TESTS := -DFERRULE_TESTS=ON -DFERRULE_PYTHON=ON -DPython_EXECUTABLE="$(CURDIR)/$(BIN)/python"
+C_FILES = $(shell find bench bindings cli examples include src tests -name '*.[ch]')
+SELECTION := -m "not full"
+SELECTION += --ignore=tests/conformance
+
+# $(call build,FOLDER,CMAKE OPTIONS)
+define build
+cmake -S . -B $1 --log-level=WARNING $2 $(CMAKE_ARGS)
+cmake --build $1 --parallel $(JOBS)
+endef
+
+# $(call run_tests,FOLDER,PYTHON'S ENVIRONMENT,PYTEST OPTIONS)
+define run_tests
+cd $1 && ctest --output-on-failure --parallel $(JOBS)
+PYTHONPATH="$(CURDIR)/$1/python" $2 $(BIN)/python -m pytest -q --numprocesses=$(JOBS) \
+	--dist=loadfile --junitxml=$1/pytest.xml $3 $(ARGS)
+@$(BIN)/python tools/count_tests.py $1
+endef
+
+.PHONY: all demo install test check-full sanitize lint bench clean
+.NOTPARALLEL:
+
+all:
+	$(call build,build/release)
+
+demo: all
+	build/release/classify_digits examples/digits/digits.onnx examples/digits/samples.txt
+
+install: all
+	cmake --install build/release --strip --prefix "$(PREFIX)"
+
+check-full: SELECTION :=
+test check-full: $(VENV)/has-test
+	$(call build,build/release,$(WITH_TESTS))
+	$(call run_tests,build/release,,$(SELECTION))
+
+# Python is not built with ASan, so the runtime is preloaded, with the C++ library whose exceptions
+# it intercepts. Python never frees all that it has; leaks are sought in the C tests and the command.
+sanitize: SANITIZERS := address,undefined
+sanitize: export ASAN_OPTIONS := allocator_may_return_null=1
+sanitize: export UBSAN_OPTIONS := print_stacktrace=1
+sanitize: PRELOAD = $(foreach name,libasan.so libstdc++.so.6,$(shell $(CC) -print-file-name=$(name)))
+sanitize: $(VENV)/has-test
+	$(call build,build/sanitize,$(WITH_TESTS) -DFERRULE_SANITIZE=$(SANITIZERS) \
+		-DCMAKE_BUILD_TYPE=Sanitize -DCMAKE_C_FLAGS_SANITIZE="-O1 -g1")
+	$(call run_tests,build/sanitize,LD_PRELOAD="$(PRELOAD)" LSAN_OPTIONS=detect_leaks=0, \
+		$(SELECTION) --ignore=tests/packaging --capture=sys)
+
+lint: $(VENV)/has-lint
+	@$(BIN)/clang-format --dry-run --Werror $(C_FILES)
+	$(BIN)/ruff format --check
+	$(BIN)/ruff check
+	$(BIN)/mypy
+	$(BIN)/python tools/check_includes.py
+	cmake -S . -B build/release --log-level=WARNING $(WITH_TESTS) $(CMAKE_ARGS)
+	@echo $(filter %.c,$(C_FILES)) | xargs -n 8 -P $(JOBS) $(BIN)/clang-tidy -p build/release --quiet
+
+bench: $(VENV)/has-bench
+	$(call build,build/release,$(WITH_TESTS))
+	PYTHONPATH="$(CURDIR)/build/release/python" $(BIN)/python -m bench $(ARGS)
+
+clean:
+	rm -rf build
+
+# pip reads dependency groups from version 25.1.
+$(VENV)/has-%: pyproject.toml
+	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check "pip>=25.1"
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --group $*
+	@touch $@

@@ -1,0 +1,45 @@
+"""The build under test is the one whose Python package is on the path."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import ferrule
+
+
+@pytest.fixture(scope="session")
+def build_dir():
+    folder = Path(ferrule.__file__).parents[2]
+    assert (folder / "CMakeCache.txt").exists(), "set PYTHONPATH to <build>/python"
+    return folder
+
+
+@pytest.fixture(scope="session")
+def ferrule_binary(build_dir):
+    """The path of the `ferrule` command."""
+    return build_dir / "ferrule"
+
+
+@pytest.fixture
+def run_ferrule(ferrule_binary, tmp_path):
+    """Runs the command in the test's temporary folder, and checks its exit status."""
+    # A sanitized command brings its own runtime and, unlike Python, can be checked for leaks. Its
+    # findings get an exit status that no test expects.
+    environment = {name: value for name, value in os.environ.items() if name != "LD_PRELOAD"}
+    environment["LSAN_OPTIONS"] = "exitcode=99"
+    environment["UBSAN_OPTIONS"] = "exitcode=99:print_stacktrace=1"
+
+    def run(*arguments, status=0):
+        result = subprocess.run(
+            [ferrule_binary, *map(str, arguments)],
+            cwd=tmp_path,
+            env=environment,
+            capture_output=True,
+            encoding="utf-8",
+        )
+        assert result.returncode == status, result.stderr
+        return result
+
+    return run

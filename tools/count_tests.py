@@ -1,0 +1,60 @@
+"""Prints how many tests passed in build folders, from the logs that ctest and pytest left there."""
+
+import argparse
+import re
+import sys
+from collections import Counter
+from pathlib import Path
+from xml.etree import ElementTree
+
+CMOCKA_OUTCOMES = {"OK": "passed", "FAILED": "failed", "ERROR": "failed", "SKIPPED": "skipped"}
+NO_CMOCKA = "all skipped, because cmocka is not installed (Debian: libcmocka-dev)"
+
+
+def count_c_tests(build: Path) -> Counter[str] | None:
+    """Return None if the tests were not built."""
+    if re.search(r"^CMOCKA_\w+:\w+=.*NOTFOUND$", (build / "CMakeCache.txt").read_text(), re.M):
+        return None
+    log = (build / "Testing/Temporary/LastTest.log").read_text(errors="replace")
+    # cmocka's closing summary repeats these labels, but no RUN line comes before it.
+    outcomes = re.findall(
+        rf"^\[ RUN +\].*?^\[ +({'|'.join(CMOCKA_OUTCOMES)}) +\]", log, re.MULTILINE | re.DOTALL
+    )
+    return Counter(CMOCKA_OUTCOMES[outcome] for outcome in outcomes)
+
+
+def pytest_outcome(case: ElementTree.Element) -> str:
+    if case.find("failure") is not None or case.find("error") is not None:
+        return "failed"
+    skipped = case.find("skipped")
+    if skipped is None:
+        return "passed"
+    return "known to fail" if skipped.get("type") == "pytest.xfail" else "skipped"
+
+
+def count_python_tests(build: Path) -> Counter[str]:
+    return Counter(map(pytest_outcome, ElementTree.parse(build / "pytest.xml").iter("testcase")))
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("builds", nargs="+", type=Path, metavar="BUILD")
+    parser.add_argument("--forbid-skips", action="store_true", help="fail unless every test ran")
+    args = parser.parse_args()
+
+    failed = skipped = False
+    for build in args.builds:
+        for language, counts in ("C", count_c_tests(build)), ("Python", count_python_tests(build)):
+            parts = [f"{count} {outcome}" for outcome, count in (counts or Counter()).most_common()]
+            summary = NO_CMOCKA if counts is None else ", ".join(parts) or "none ran"
+            print(f"{build}, {language} tests: {summary}")
+            failed |= counts is not None and counts["failed"] > 0
+            skipped |= not counts or counts["skipped"] > 0
+    if skipped and args.forbid_skips:
+        print("Every test must run, and some did not.", file=sys.stderr)
+        return 1
+    return int(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
