@@ -16,6 +16,7 @@ typedef struct fr_builder {
     size_t size_bytes; /* of the model without its external data */
     fr_error *err;
     fr_arena scratch; /* lasts while the model is read */
+    int depth;
 
     FR_VECTOR(fr_property) properties;
     FR_VECTOR(fr_opset) opsets;
@@ -46,12 +47,58 @@ static inline fr_string fr_canonical_domain(fr_string domain) {
     return fr_text_is(domain, "ai.onnx") ? fr_text_of("") : domain;
 }
 
-/* ---- Graphs: builder.c ---- */
+/* ---- Bookkeeping: builder.c ---- */
+
+/* Stores a copy of an item under a name, in scratch memory, in place of any other. */
+fr_status fr_builder_remember(fr_builder *b, fr_table *table, fr_string name, const void *item,
+                              size_t item_bytes);
+
+/* Bounds a reader's recursion. */
+fr_status fr_builder_descend(fr_builder *b);
+
+static inline fr_status fr_builder_ascend(fr_builder *b, fr_status status) {
+    b->depth--;
+    return status;
+}
+
+/* These pass a status on; after a failure, they say where it happened. */
+fr_status fr_builder_blame(fr_builder *b, const char *kind, fr_string name, fr_status status);
+fr_status fr_builder_blame_node(fr_builder *b, fr_string name, fr_string op_type, fr_status status);
+
+/* Completes the description and sorts the graph. */
+fr_status fr_builder_finish(fr_builder *b);
+
+/* ---- Attributes, which get their name when they are added: builder.c ---- */
+
+/* Of int64_t or float, by their size. */
+fr_attribute fr_numbers_attribute(size_t item_bytes, const void *items, size_t count);
+fr_status fr_builder_string_attribute(fr_builder *b, fr_string text, fr_attribute *attribute);
+
+/* The caller fills in `strings`. */
+fr_status fr_builder_strings_attribute(fr_builder *b, size_t count, fr_string **strings,
+                                       fr_attribute *attribute);
+
+/* An empty subgraph of `owner`, and its scope. */
+fr_status fr_builder_graph_attribute(fr_builder *b, const fr_scope *outer, fr_node *owner,
+                                     fr_scope *inner, fr_attribute *attribute);
+
+/* For a type of attribute that no operator has, such as a list of graphs: fails, unless only the
+ * description is wanted. */
+fr_status fr_builder_refuse_attribute(fr_builder *b, int64_t type, fr_attribute *stand_in);
+
+/* Copies the name, and lists of numbers, which need not be aligned. */
+fr_status fr_builder_add_attribute(fr_builder *b, fr_node *node, fr_string name,
+                                   fr_attribute attribute);
+
+/* ---- Names, edges and nodes: scope.c ---- */
+
+/* Only the main graph's ports are described. Those of a subgraph are left to inference. */
+static inline bool fr_scope_is_main(const fr_scope *scope) {
+    return !scope->graph->owner;
+}
 
 /* Takes over the value's reference. Of two constants with one name, the later wins. */
 fr_status fr_scope_define_constant(fr_builder *b, fr_scope *scope, fr_string name, fr_value *value);
-
-/* `type` is NULL in a subgraph. */
 fr_status fr_scope_add_input(fr_builder *b, fr_scope *scope, fr_string name, const fr_port *type);
 
 /* Makes the edge for a node's output, unless the name is empty. */
@@ -66,30 +113,14 @@ fr_status fr_scope_find(fr_builder *b, const fr_scope *scope, fr_string name, fr
 
 fr_status fr_scope_add_node(fr_builder *b, fr_scope *scope, const fr_node_header *header,
                             fr_node **node);
+fr_status fr_scope_connect_input(fr_builder *b, const fr_scope *scope, fr_node *node, int index,
+                                 fr_string name);
 fr_status fr_scope_connect_output(fr_builder *b, const fr_scope *scope, fr_node *node, int index,
                                   fr_string name);
 
-fr_status fr_scope_connect_input(fr_builder *b, const fr_scope *scope, fr_node *node, int index,
-                                 fr_string name);
-
-/* Copies the name, and lists of numbers. */
-fr_status fr_builder_add_attribute(fr_builder *b, fr_node *node, fr_string name,
-                                   fr_attribute attribute);
-
-/* For a type of attribute that no operator has, such as a list of graphs: fails, unless only the
- * description is wanted. */
-fr_status fr_builder_refuse_attribute(fr_builder *b, int64_t type, fr_attribute *stand_in);
-
-/* `type` is NULL in a subgraph. */
 fr_status fr_scope_set_output_count(fr_builder *b, fr_scope *scope, size_t count);
 fr_status fr_scope_set_output(fr_builder *b, fr_scope *scope, int index, fr_string name,
                               const fr_port *type);
-
-/* Passes a status on; after a failure, puts "kind 'name'" before the message. */
-fr_status fr_builder_blame(fr_builder *b, const char *kind, fr_string name, fr_status status);
-
-/* Completes the description and sorts the graph. */
-fr_status fr_builder_finish(fr_builder *b);
 
 /* ---- The description: describe.c ---- */
 

@@ -80,9 +80,8 @@ fr_status fr_elements_reserve_strings(fr_builder *b, fr_value *tensor, size_t co
 
 /* The indices may be unaligned. */
 static int64_t index_at(const fr_value *indices, size_t i) {
-    const size_t size = fr_dtype_size(indices->dtype), unused_bits = 64 - 8 * size;
-    const uint64_t bits = fr_little_endian((const char *)indices->data + i * size, size);
-    return (int64_t)(bits << unused_bits) >> unused_bits;
+    const size_t size = fr_dtype_size(indices->dtype);
+    return fr_sign_extend(fr_little_endian((const char *)indices->data + i * size, size), size);
 }
 
 /* Negative if the indices of value `i` lie outside the tensor. */
@@ -115,8 +114,8 @@ static fr_status check_sparse(fr_builder *b, const fr_value *tensor, const fr_va
     return FR_OK;
 }
 
-fr_status fr_elements_from_sparse(fr_builder *b, fr_value *tensor, const fr_value *values,
-                                  const fr_value *indices) {
+static fr_status make_dense(fr_builder *b, fr_value *tensor, const fr_value *values,
+                            const fr_value *indices) {
     FR_TRY(check_sparse(b, tensor, values, indices));
     FR_TRY(fr_value_allocate(tensor, &b->model->heap, b->err));
     memset(tensor->data, 0, fr_value_bytes(tensor));
@@ -130,6 +129,20 @@ fr_status fr_elements_from_sparse(fr_builder *b, fr_value *tensor, const fr_valu
                (const char *)values->data + i * size, size);
     }
     return FR_OK;
+}
+
+fr_status fr_elements_from_sparse(fr_builder *b, fr_status status, fr_sparse *parts,
+                                  fr_value *tensor) {
+    if (status == FR_OK)
+        status = b->settings->description_only
+                     ? fr_elements_skip(b, &parts->dense, parts->values.dtype)
+                     : make_dense(b, &parts->dense, &parts->values, &parts->indices);
+    if (status == FR_OK)
+        fr_value_assign(tensor, &parts->dense);
+    fr_value_release(&parts->values);
+    fr_value_release(&parts->indices);
+    fr_value_release(&parts->dense);
+    return status;
 }
 
 fr_status fr_elements_to_attribute(fr_builder *b, fr_value *tensor, fr_attribute *attribute) {

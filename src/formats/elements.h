@@ -27,9 +27,14 @@ fr_status fr_elements_from_bytes(fr_builder *b, fr_value *tensor, fr_string stor
 /* Gives a described tensor room for the views of `count` strings. */
 fr_status fr_elements_reserve_strings(fr_builder *b, fr_value *tensor, size_t count);
 
-/* Gives a described tensor zeros, and `values` at `indices`: positions, or rows of coordinates. */
-fr_status fr_elements_from_sparse(fr_builder *b, fr_value *tensor, const fr_value *values,
-                                  const fr_value *indices);
+/* `dense` is only described. The indices are positions, or rows of coordinates. */
+typedef struct fr_sparse {
+    fr_value values, indices, dense;
+} fr_sparse;
+
+/* Makes the dense tensor, if `status` says that the parts were read. Releases them either way. */
+fr_status fr_elements_from_sparse(fr_builder *b, fr_status status, fr_sparse *parts,
+                                  fr_value *tensor);
 
 /* Makes an attribute that borrows its elements from the model, and releases the tensor. */
 fr_status fr_elements_to_attribute(fr_builder *b, fr_value *tensor, fr_attribute *attribute);

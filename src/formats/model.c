@@ -1,22 +1,68 @@
 /* Chooses the reader for a model's bytes. */
 #include "formats/model.h"
 
+#include "formats/identify.h"
 #include "formats/onnx/onnx.h"
+#include "formats/ort/ort.h"
 #include "formats/source.h"
 
-static fr_status read_contents(fr_builder *b, fr_string contents) {
+/* Writers put the IR version first. */
+static bool starts_like_onnx(fr_string contents) {
+    return contents.data[0] == '\x08';
+}
+
+/* What a file is says more than where its parsing stopped. */
+static fr_status check_onnx(fr_string contents, fr_error *err) {
+    const bool is_tensor = fr_onnx_is_tensor(contents);
+    if (!is_tensor && fr_onnx_check(contents, err) == FR_OK)
+        return FR_OK;
+    const char *verdict = is_tensor ? "an ONNX tensor (a TensorProto), such as a model's test data"
+                                    : fr_identify(contents);
+    if (verdict)
+        return fr_fail(err, FR_INVALID_PROTOBUF, "it is not an ONNX model: it looks like %s",
+                       verdict);
+    if (!starts_like_onnx(contents)) {
+        fr_error_set(err, err->status, "it is not an ONNX or ORT model: it starts with the bytes");
+        for (size_t i = 0; i < FR_MIN(contents.size, 8); i++)
+            fr_error_append(err, " %02x", (uint8_t)contents.data[i]);
+    }
+    return err->status;
+}
+
+static fr_status read_any_format(fr_builder *b, fr_string contents) {
     b->size_bytes = contents.size;
     if (!contents.size)
-        return fr_fail(b->err, FR_INVALID_ARGUMENT, "it is empty");
-    FR_TRY(fr_onnx_check(contents, b->err));
-    FR_TRY(fr_onnx_read(b, contents));
+        return fr_fail(b->err, b->path ? FR_FAIL : FR_INVALID_ARGUMENT, "it is empty");
+    if (fr_ort_recognises(contents)) {
+        FR_TRY(fr_ort_read(b, contents));
+    } else {
+        FR_TRY(check_onnx(contents, b->err));
+        FR_TRY(fr_onnx_read(b, contents));
+    }
     return fr_builder_finish(b);
+}
+
+static fr_status read_contents(fr_builder *b, fr_string contents) {
+    const fr_status status = read_any_format(b, contents);
+    if (status != FR_OK && b->path)
+        fr_error_prefix(b->err, "cannot load '%s'", b->path);
+    else if (status != FR_OK)
+        fr_error_prefix(b->err, "cannot load the model");
+    return status;
 }
 
 static fr_status read_file(fr_builder *b) {
     const fr_source *source;
-    FR_TRY(fr_source_open(b->model, b->path, &source, b->err));
-    return read_contents(b, (fr_string){source->bytes, source->size});
+    const fr_status status = fr_source_open(b->model, b->path, &source, b->err);
+    if (status == FR_INVALID_ARGUMENT)
+        return fr_fail(b->err, FR_INVALID_PROTOBUF,
+                       "cannot load '%.800s': it is a directory; name the .onnx or .ort file in it",
+                       b->path);
+    FR_TRY(status);
+    FR_TRY(read_contents(b, (fr_string){source->bytes, source->size}));
+    /* The system has brought in the weights around each header that was read. */
+    source->evict(source, source->bytes, source->size);
+    return FR_OK;
 }
 
 /* `contents` counts only if there is no path. */

@@ -44,6 +44,11 @@ static inline uint64_t fr_little_endian(const char *bytes, size_t size) {
     return number;
 }
 
+static inline int64_t fr_sign_extend(uint64_t bits, size_t size) {
+    const size_t unused_bits = 64 - 8 * size;
+    return (int64_t)(bits << unused_bits) >> unused_bits;
+}
+
 /* Takes a decimal number off the front. False if there is none or it overflows. */
 static inline bool fr_text_take_number(fr_string *text, int64_t *number) {
     size_t length = 0;

@@ -44,24 +44,14 @@ static fr_status read_numbers(fr_builder *b, fr_string message, uint32_t field,
     if (!items)
         return fr_out_of_memory(b->err);
     fr_pb_numbers(message, field, wire, items, item_bytes, count);
-    *attribute = are_ints
-                     ? fr_ints_attribute(NULL, items, count)
-                     : (fr_attribute){.type = FR_ATTRIBUTE_FLOATS, .count = count, .floats = items};
+    *attribute = fr_numbers_attribute(item_bytes, items, count);
     return FR_OK;
 }
 
-static fr_status read_string(fr_builder *b, fr_string text, fr_attribute *attribute) {
-    text.data = fr_text_copy(&b->model->arena, text);
-    *attribute = (fr_attribute){.type = FR_ATTRIBUTE_STRING, .s = text};
-    return text.data ? FR_OK : fr_out_of_memory(b->err);
-}
-
 static fr_status read_strings(fr_builder *b, fr_string message, fr_attribute *attribute) {
-    const size_t count = fr_pb_count(message, ATTRIBUTE_STRINGS);
-    fr_string *strings = FR_NEW(&b->model->arena, fr_string, count);
-    if (!strings)
-        return fr_out_of_memory(b->err);
-    *attribute = (fr_attribute){.type = FR_ATTRIBUTE_STRINGS, .count = count, .strings = strings};
+    fr_string *strings;
+    FR_TRY(fr_builder_strings_attribute(b, fr_pb_count(message, ATTRIBUTE_STRINGS), &strings,
+                                        attribute));
     FR_EACH_FIELD (string, message, ATTRIBUTE_STRINGS)
         *strings++ = string;
     return FR_OK;
@@ -85,7 +75,8 @@ static fr_status read_plain(fr_builder *b, fr_string message, uint32_t field,
         return FR_OK;
     case ATTRIBUTE_INTS:
     case ATTRIBUTE_FLOATS: return read_numbers(b, message, field, attribute);
-    case ATTRIBUTE_STRING: return read_string(b, fr_pb_bytes(message, field), attribute);
+    case ATTRIBUTE_STRING:
+        return fr_builder_string_attribute(b, fr_pb_bytes(message, field), attribute);
     case ATTRIBUTE_STRINGS: return read_strings(b, message, attribute);
     case ATTRIBUTE_TYPE_PROTO: return read_type(b, fr_pb_bytes(message, field), attribute);
     default:
@@ -103,10 +94,10 @@ static fr_status read_value(fr_onnx_argument argument, fr_node *node, fr_attribu
     }
     if (field != ATTRIBUTE_GRAPH)
         return read_plain(b, argument.attribute, field, attribute);
-    fr_graph *graph = fr_graph_create(b->model, node);
-    *attribute = (fr_attribute){.type = FR_ATTRIBUTE_GRAPH, .graph = graph};
-    return graph ? fr_onnx_read_graph(argument.place, fr_pb_bytes(argument.attribute, field), graph)
-                 : fr_out_of_memory(b->err);
+    fr_scope scope;
+    FR_TRY(fr_builder_graph_attribute(b, argument.place->scope, node, &scope, attribute));
+    const fr_onnx_place inside = {argument.place->reader, &scope, argument.place->call};
+    return fr_onnx_read_graph(&inside, fr_pb_bytes(argument.attribute, field));
 }
 
 static fr_status read_attribute(const fr_onnx_place *place, fr_string message, fr_string name,
@@ -129,23 +120,17 @@ fr_status fr_onnx_read_attributes(const fr_onnx_place *place, fr_string message,
     return FR_OK;
 }
 
-/* A tensor of one value or of a list. */
+/* A scalar or a vector, from an attribute that read_plain has made. */
 static fr_status tensor_of(fr_builder *b, const fr_attribute *value, fr_value *tensor) {
-    fr_value view = {.kind = FR_TENSOR, .count = 1};
-    const void *elements;
-    switch (value->type) {
-    case FR_ATTRIBUTE_INT: view.dtype = FR_INT64, elements = &value->i; break;
-    case FR_ATTRIBUTE_FLOAT: view.dtype = FR_FLOAT32, elements = &value->f; break;
-    case FR_ATTRIBUTE_STRING: view.dtype = FR_STRING, elements = &value->s; break;
-    case FR_ATTRIBUTE_INTS: view.dtype = FR_INT64, view.rank = 1, elements = value->ints; break;
-    case FR_ATTRIBUTE_FLOATS:
-        view.dtype = FR_FLOAT32, view.rank = 1, elements = value->floats;
-        break;
-    default: view.dtype = FR_STRING, view.rank = 1, elements = value->strings; break;
-    }
-    if (view.rank)
-        view.dims[0] = (int64_t)(view.count = value->count);
-    view.data = (void *)elements;
+    const fr_attribute_type type = value->type;
+    const bool is_list =
+        type == FR_ATTRIBUTE_INTS || type == FR_ATTRIBUTE_FLOATS || type == FR_ATTRIBUTE_STRINGS;
+    const fr_dtype dtype = type == FR_ATTRIBUTE_INT || type == FR_ATTRIBUTE_INTS       ? FR_INT64
+                           : type == FR_ATTRIBUTE_FLOAT || type == FR_ATTRIBUTE_FLOATS ? FR_FLOAT32
+                                                                                       : FR_STRING;
+    /* The members of the union all start at one address. */
+    fr_value view = {.data = (void *)(is_list ? value->ints : &value->i)};
+    FR_TRY(fr_value_describe(&view, dtype, &(int64_t){(int64_t)value->count}, is_list, b->err));
     return fr_value_clone(tensor, &view, &b->model->heap, b->err);
 }
 

@@ -36,14 +36,10 @@ fr_status fr_onnx_index_functions(fr_onnx_reader *reader, fr_string model) {
         FR_TRY(make_key(b, fr_pb_bytes(message, FUNCTION_DOMAIN),
                         fr_pb_bytes(message, FUNCTION_NAME),
                         fr_pb_bytes(message, FUNCTION_OVERLOAD), &key));
-        fr_onnx_function *function = FR_NEW(&b->scratch, fr_onnx_function, 1);
-        void **slot = fr_table_slot(&reader->functions, &b->scratch, key.data, key.size);
-        if (!function || !slot)
-            return fr_out_of_memory(b->err);
-        *slot = function;
-        function->message = message;
-        function->node_count = fr_pb_count(message, FUNCTION_NODE);
-        FR_TRY(fr_onnx_read_opsets(b, message, FUNCTION_OPSET_IMPORT, &function->opsets));
+        fr_onnx_function function = {.message = message,
+                                     .node_count = fr_pb_count(message, FUNCTION_NODE)};
+        FR_TRY(fr_onnx_read_opsets(b, message, FUNCTION_OPSET_IMPORT, &function.opsets));
+        FR_TRY(fr_builder_remember(b, &reader->functions, key, &function, sizeof function));
     }
     return FR_OK;
 }
@@ -107,12 +103,9 @@ static fr_status bind_attributes(const fr_onnx_place *place, fr_string message, 
     FR_EACH_FIELD (attribute, message, field) {
         fr_onnx_argument argument;
         FR_TRY(fr_onnx_follow_reference(place, attribute, &argument));
-        if (!argument.attribute.data)
-            continue;
-        const fr_string name = fr_pb_bytes(attribute, ATTRIBUTE_NAME);
-        void **slot = fr_table_slot(&call->arguments, &b->scratch, name.data, name.size);
-        if (!slot || !(*slot = fr_arena_copy(&b->scratch, &argument, sizeof argument)))
-            return fr_out_of_memory(b->err);
+        if (argument.attribute.data)
+            FR_TRY(fr_builder_remember(b, &call->arguments, fr_pb_bytes(attribute, ATTRIBUTE_NAME),
+                                       &argument, sizeof argument));
     }
     return FR_OK;
 }

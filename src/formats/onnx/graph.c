@@ -1,9 +1,6 @@
 /* A GraphProto, and the nodes of a graph or a function. */
 #include "formats/onnx/reader.h"
 
-/* Of subgraphs and calls together. Readers, passes and the executor all recurse this deep. */
-#define MAX_DEPTH 100
-
 static bool is_constant(fr_string node) {
     return fr_text_is(fr_pb_bytes(node, NODE_OP_TYPE), "Constant") &&
            !fr_canonical_domain(fr_pb_bytes(node, NODE_DOMAIN)).size;
@@ -17,10 +14,9 @@ fr_string fr_onnx_node_name(fr_string node) {
 }
 
 static fr_status blame_node(fr_builder *b, fr_string node, fr_status status) {
-    const fr_string name = fr_onnx_node_name(node), op_type = fr_pb_bytes(node, NODE_OP_TYPE);
-    if (status != FR_OK)
-        fr_error_prefix(b->err, "node '%.*s' (%.*s)", FR_TEXT_ARGS(name), FR_TEXT_ARGS(op_type));
-    return status;
+    return status == FR_OK ? FR_OK
+                           : fr_builder_blame_node(b, fr_onnx_node_name(node),
+                                                   fr_pb_bytes(node, NODE_OP_TYPE), status);
 }
 
 static fr_status define_initializer(const fr_onnx_place *place, fr_string message, bool is_sparse) {
@@ -86,11 +82,8 @@ static fr_status read_node(const fr_onnx_place *place, fr_string node) {
 }
 
 static fr_status read_nodes(const fr_onnx_place *place, fr_string body, uint32_t field) {
-    fr_onnx_reader *reader = place->reader;
-    fr_builder *b = reader->builder;
-    if (reader->depth++ > MAX_DEPTH)
-        return fr_fail(b->err, FR_INVALID_GRAPH,
-                       "subgraphs and functions are nested more than %d deep", MAX_DEPTH);
+    fr_builder *b = place->reader->builder;
+    FR_TRY(fr_builder_descend(b));
     FR_EACH_FIELD (node, body, field) {
         if (is_constant(node))
             continue;
@@ -99,8 +92,7 @@ static fr_status read_nodes(const fr_onnx_place *place, fr_string body, uint32_t
     }
     FR_EACH_FIELD (node, body, field)
         FR_TRY(blame_node(b, node, read_node(place, node)));
-    reader->depth--;
-    return FR_OK;
+    return fr_builder_ascend(b, FR_OK);
 }
 
 fr_status fr_onnx_read_function_body(const fr_onnx_place *place, fr_string function) {
@@ -108,34 +100,31 @@ fr_status fr_onnx_read_function_body(const fr_onnx_place *place, fr_string funct
     return read_nodes(place, function, FUNCTION_NODE);
 }
 
-/* The types that a subgraph declares are left to inference. */
 static fr_status read_ports(const fr_onnx_place *place, fr_string graph, uint32_t field) {
     fr_builder *b = place->reader->builder;
     int index = 0;
     FR_EACH_FIELD (port, graph, field) {
         const fr_string name = fr_pb_bytes(port, VALUE_INFO_NAME);
-        fr_port declared, *type = place->scope->graph->owner ? NULL : &declared;
-        if (type)
+        fr_port type = FR_UNKNOWN_TYPE;
+        if (fr_scope_is_main(place->scope))
             FR_TRY(
                 fr_builder_blame(b, field == GRAPH_INPUT ? "input" : "output", name,
-                                 fr_onnx_read_type(b, fr_pb_bytes(port, VALUE_INFO_TYPE), type)));
-        FR_TRY(field == GRAPH_INPUT ? fr_scope_add_input(b, place->scope, name, type)
-                                    : fr_scope_set_output(b, place->scope, index++, name, type));
+                                 fr_onnx_read_type(b, fr_pb_bytes(port, VALUE_INFO_TYPE), &type)));
+        FR_TRY(field == GRAPH_INPUT ? fr_scope_add_input(b, place->scope, name, &type)
+                                    : fr_scope_set_output(b, place->scope, index++, name, &type));
     }
     return FR_OK;
 }
 
-fr_status fr_onnx_read_graph(const fr_onnx_place *outer, fr_string message, fr_graph *graph) {
-    fr_scope scope = {.graph = graph, .outer = outer->scope};
-    const fr_onnx_place place = {outer->reader, &scope, outer->call};
+fr_status fr_onnx_read_graph(const fr_onnx_place *place, fr_string message) {
     FR_EACH_FIELD (tensor, message, GRAPH_INITIALIZER)
-        FR_TRY(define_initializer(&place, tensor, false));
+        FR_TRY(define_initializer(place, tensor, false));
     FR_EACH_FIELD (tensor, message, GRAPH_SPARSE_INITIALIZER)
-        FR_TRY(define_initializer(&place, tensor, true));
-    FR_TRY(define_constants(&place, message, GRAPH_NODE));
-    FR_TRY(read_ports(&place, message, GRAPH_INPUT));
-    FR_TRY(read_nodes(&place, message, GRAPH_NODE));
-    FR_TRY(fr_scope_set_output_count(place.reader->builder, &scope,
+        FR_TRY(define_initializer(place, tensor, true));
+    FR_TRY(define_constants(place, message, GRAPH_NODE));
+    FR_TRY(read_ports(place, message, GRAPH_INPUT));
+    FR_TRY(read_nodes(place, message, GRAPH_NODE));
+    FR_TRY(fr_scope_set_output_count(place->reader->builder, place->scope,
                                      fr_pb_count(message, GRAPH_OUTPUT)));
-    return read_ports(&place, message, GRAPH_OUTPUT);
+    return read_ports(place, message, GRAPH_OUTPUT);
 }

@@ -18,9 +18,7 @@ fr_status fr_onnx_read_opsets(fr_builder *b, fr_string message, uint32_t field, 
     FR_EACH_FIELD (import, message, field) {
         const fr_string domain = domain_of(import);
         const int64_t version = fr_pb_int(import, OPSET_VERSION, 0);
-        void **slot = fr_table_slot(opsets, &b->scratch, domain.data, domain.size);
-        if (!slot || !(*slot = fr_arena_copy(&b->scratch, &version, sizeof version)))
-            return fr_out_of_memory(b->err);
+        FR_TRY(fr_builder_remember(b, opsets, domain, &version, sizeof version));
     }
     return FR_OK;
 }
@@ -45,13 +43,11 @@ static fr_status describe_opsets(fr_onnx_reader *reader, fr_string model) {
     fr_table listed = {0};
     FR_EACH_FIELD (import, model, MODEL_OPSET_IMPORT) {
         const fr_string domain = domain_of(import);
-        void **version = fr_table_slot(&listed, &b->scratch, domain.data, domain.size);
-        if (!version)
-            return fr_out_of_memory(b->err);
-        if (*version)
+        if (fr_table_get(&listed, domain.data, domain.size))
             continue;
-        *version = fr_table_get(&reader->opsets, domain.data, domain.size);
-        FR_TRY(fr_describe_opset(b, domain, *(const int64_t *)*version));
+        const int64_t *version = fr_table_get(&reader->opsets, domain.data, domain.size);
+        FR_TRY(fr_builder_remember(b, &listed, domain, version, sizeof *version));
+        FR_TRY(fr_describe_opset(b, domain, *version));
     }
     return FR_OK;
 }
@@ -83,5 +79,6 @@ fr_status fr_onnx_read(fr_builder *b, fr_string model) {
     FR_TRY(fr_onnx_read_opsets(b, model, MODEL_OPSET_IMPORT, &reader.opsets));
     FR_TRY(describe(&reader, model, graph));
     FR_TRY(fr_onnx_index_functions(&reader, model));
-    return fr_onnx_read_graph(&(fr_onnx_place){.reader = &reader}, graph, b->model->graph);
+    fr_scope scope = {.graph = b->model->graph};
+    return fr_onnx_read_graph(&(fr_onnx_place){.reader = &reader, .scope = &scope}, graph);
 }

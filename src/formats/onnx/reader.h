@@ -10,7 +10,6 @@ typedef struct fr_onnx_reader {
     fr_builder *builder;
     fr_table opsets;    /* the model's imports: a domain's int64_t version */
     fr_table functions; /* by domain, name and overload */
-    int depth;          /* of subgraphs and calls */
     size_t inlined_bytes, inlined_node_count;
 } fr_onnx_reader;
 
@@ -42,7 +41,7 @@ int64_t fr_onnx_opset(const fr_onnx_place *place, fr_string domain);
 
 /* graph.c. A node with no name goes by that of its first output. */
 fr_string fr_onnx_node_name(fr_string node);
-fr_status fr_onnx_read_graph(const fr_onnx_place *outer, fr_string message, fr_graph *graph);
+fr_status fr_onnx_read_graph(const fr_onnx_place *place, fr_string message);
 fr_status fr_onnx_read_function_body(const fr_onnx_place *place, fr_string function);
 
 /* attribute.c */

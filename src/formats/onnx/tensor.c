@@ -126,23 +126,14 @@ fr_status fr_onnx_read_tensor(fr_builder *b, fr_string message, fr_value *tensor
     return read_elements(b, message, tensor);
 }
 
-static fr_status read_sparse(fr_builder *b, fr_string message, fr_value *values, fr_value *indices,
-                             fr_value *tensor) {
-    FR_TRY(fr_onnx_read_tensor(b, fr_pb_bytes(message, SPARSE_VALUES), values));
-    if (b->settings->description_only)
-        return fr_elements_skip(b, tensor, values->dtype);
-    if (values->count)
-        FR_TRY(fr_onnx_read_tensor(b, fr_pb_bytes(message, SPARSE_INDICES), indices));
-    FR_TRY(describe(b, message, SPARSE_DIMS, values->dtype, tensor));
-    return fr_elements_from_sparse(b, tensor, values, indices);
+static fr_status read_sparse_parts(fr_builder *b, fr_string message, fr_sparse *sparse) {
+    FR_TRY(fr_onnx_read_tensor(b, fr_pb_bytes(message, SPARSE_VALUES), &sparse->values));
+    if (sparse->values.count)
+        FR_TRY(fr_onnx_read_tensor(b, fr_pb_bytes(message, SPARSE_INDICES), &sparse->indices));
+    return describe(b, message, SPARSE_DIMS, sparse->values.dtype, &sparse->dense);
 }
 
 fr_status fr_onnx_read_sparse_tensor(fr_builder *b, fr_string message, fr_value *tensor) {
-    fr_value values = {0}, indices = {0};
-    const fr_status status = read_sparse(b, message, &values, &indices, tensor);
-    fr_value_release(&values);
-    fr_value_release(&indices);
-    if (status != FR_OK)
-        fr_value_release(tensor);
-    return status;
+    fr_sparse sparse = {0};
+    return fr_elements_from_sparse(b, read_sparse_parts(b, message, &sparse), &sparse, tensor);
 }
