@@ -2,4 +2,6 @@
  * fills it in once per instruction set. */
 FR_GROUP(activation)
 FR_GROUP(gemm)
+FR_GROUP(normalize)
+FR_GROUP(reduce)
 FR_GROUP(softmax)

@@ -1,2 +1,6 @@
 FR_OP(softmax)
 FR_OP(log_softmax)
+FR_OP(batch_norm)
+FR_OP(layer_norm)
+FR_OP(rms_norm)
+FR_OP(simplified_layer_norm)

@@ -1,0 +1,29 @@
+/* The two halves of every normalisation on float32: measuring a run of elements, and scaling it. */
+#ifndef FR_KERNELS_NORMALIZE_H
+#define FR_KERNELS_NORMALIZE_H
+
+#include "base/common.h"
+
+/* y = (x - center) * factor + offset. Subtracting first keeps the digits of data far from zero. */
+typedef struct fr_rescaling {
+    double center, factor, offset;
+} fr_rescaling;
+
+typedef struct fr_deviations {
+    float center;
+    float sum, square_sum; /* of x - center */
+} fr_deviations;
+
+typedef struct fr_normalize_kernels {
+    /* About a first estimate of the mean, or about zero. For a few thousand elements at most. */
+    fr_deviations (*deviations)(const float *x, size_t length, bool about_mean);
+
+    /* y = rescaled x * scale + bias. `bias`, or both, may be NULL; `y` may be `x`. */
+    void (*rescale)(float *y, const float *x, size_t length, const fr_rescaling *rescaling,
+                    const float *scale, const float *bias);
+
+    /* y = a + b; `y` may be either. */
+    void (*add)(float *y, const float *a, const float *b, size_t length);
+} fr_normalize_kernels;
+
+#endif

@@ -1,0 +1,35 @@
+/* Folding float32 along rows and down columns. Every fold keeps NaN. Rounding errors grow with the
+ * length, so callers cut a long fold into pieces and fold the results. */
+#ifndef FR_KERNELS_REDUCE_H
+#define FR_KERNELS_REDUCE_H
+
+#include "base/common.h"
+
+typedef enum fr_fold {
+    FR_FOLD_SUM,
+    FR_FOLD_SUM_ABS,
+    FR_FOLD_SUM_SQUARE,
+    FR_FOLD_PRODUCT,
+    FR_FOLD_MAX,
+    FR_FOLD_MIN,
+    FR_FOLD_LOG_SUM_EXP
+} fr_fold;
+
+/* The fold that joins the results of pieces. */
+static inline fr_fold fr_fold_of_pieces(fr_fold fold) {
+    return fold == FR_FOLD_SUM_ABS || fold == FR_FOLD_SUM_SQUARE ? FR_FOLD_SUM : fold;
+}
+
+typedef struct fr_reduce_kernels {
+    /* Along each of `count` consecutive rows. */
+    void (*rows)(fr_fold fold, float *y, const float *x, size_t length, size_t count);
+
+    /* Down each of `count` adjacent columns of `length` rows. */
+    void (*columns)(fr_fold fold, float *y, const float *x, size_t length, size_t row_stride,
+                    size_t count);
+
+    /* In place. */
+    void (*divide)(float *y, size_t count, float divisor);
+} fr_reduce_kernels;
+
+#endif

@@ -1,0 +1,72 @@
+/* The arithmetic that normalisations share, on runs of float32 or float64. Statistics are kept in
+ * float64, and variances are sums of squared deviations, never differences of large squares. */
+#ifndef FR_OPS_NN_NORMALIZER_H
+#define FR_OPS_NN_NORMALIZER_H
+
+#include <math.h>
+
+#include "kernels/normalize.h"
+#include "ops/op.h"
+
+typedef struct fr_normalizer {
+    const fr_normalize_kernels *kernels;
+    fr_dtype dtype;
+    size_t element_size;
+} fr_normalizer;
+
+/* Starts zeroed. */
+typedef struct fr_moments {
+    double count, mean, square_sum; /* of deviations from the mean */
+} fr_moments;
+
+/* For data of any floating type. */
+static inline fr_normalizer fr_normalizer_for(const fr_call *call, fr_dtype dtype) {
+    return (fr_normalizer){call->kernels->normalize, fr_dtype_widened(dtype),
+                           dtype == FR_FLOAT64 ? sizeof(double) : sizeof(float)};
+}
+
+/* The address of an element; NULL for a NULL array. */
+static inline void *fr_normalizer_at(const fr_normalizer *n, const void *array, size_t index) {
+    return array ? (char *)array + index * n->element_size : NULL;
+}
+
+static inline double fr_normalizer_get(const fr_normalizer *n, const void *array, size_t index) {
+    return n->dtype == FR_FLOAT64 ? ((const double *)array)[index] : ((const float *)array)[index];
+}
+
+/* Does nothing to a NULL array. */
+static inline void fr_normalizer_set(const fr_normalizer *n, void *array, size_t index, double x) {
+    if (array && n->dtype == FR_FLOAT64)
+        ((double *)array)[index] = x;
+    else if (array)
+        ((float *)array)[index] = (float)x;
+}
+
+/* fr_call_read and fr_call_write in the normalizer's type. What is omitted, and an empty output,
+ * give NULL; so does lack of memory, which also clears `*ok`. */
+const void *fr_normalizer_read(const fr_normalizer *n, fr_call *call, int input, bool *ok);
+void *fr_normalizer_write(const fr_normalizer *n, fr_call *call, int output, bool *ok);
+
+/* Takes in more elements. Without `about_mean`, the mean is held to be zero. */
+void fr_moments_add(const fr_normalizer *n, fr_moments *moments, const void *x, size_t length,
+                    bool about_mean);
+
+static inline double fr_moments_variance(const fr_moments *moments) {
+    return moments->square_sum / moments->count;
+}
+
+/* To zero mean and unit variance. */
+static inline fr_rescaling fr_standardizing(const fr_moments *moments, float epsilon) {
+    return (fr_rescaling){moments->mean, 1 / sqrt(fr_moments_variance(moments) + epsilon), 0};
+}
+
+/* As the kernels of these names. */
+void fr_normalizer_rescale(const fr_normalizer *n, void *y, const void *x, size_t length,
+                           const fr_rescaling *rescaling, const void *scale, const void *bias);
+void fr_normalizer_add(const fr_normalizer *n, void *y, const void *a, const void *b,
+                       size_t length);
+
+/* Checks that an input, unless it is omitted, is a vector of `count` floats. */
+fr_status fr_expect_float_vector(fr_inference *inference, int input, fr_dim count);
+
+#endif
