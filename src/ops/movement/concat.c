@@ -1,0 +1,182 @@
+/* Concat and Split. Both see the whole tensor as rows, of which each part has a run of bytes. */
+#include "ops/copy.h"
+#include "ops/movement/list.h"
+#include "ops/registry.h"
+
+static size_t row_bytes(const fr_value *tensor, int axis) {
+    return fr_value_span(tensor, axis, tensor->rank) * fr_dtype_size(tensor->dtype);
+}
+
+static fr_status concat_parse(fr_parser *parser, void *attrs) {
+    if (parser->opset >= 4)
+        fr_attr_require(parser, "axis");
+    *(int64_t *)attrs = fr_attr_int(parser, "axis", 1);
+    return FR_OK;
+}
+
+/* The input that the others must match. As in onnxruntime, one with nothing along the axis need
+ * not, so it serves only if there is no other. */
+static const fr_info *leading_input(const fr_inference *inference, int axis) {
+    for (int i = 0; i < inference->input_count; i++)
+        if (axis < inference->inputs[i]->rank && !fr_dim_is(inference->inputs[i]->dims[axis], 0))
+            return inference->inputs[i];
+    return inference->inputs[0];
+}
+
+static fr_status join_shape(fr_inference *inference, int input, int axis, const fr_info *leader) {
+    const fr_info *x = inference->inputs[input];
+    fr_info *y = &inference->outputs[0];
+    if (x->rank == y->rank && fr_dim_is(x->dims[axis], 0))
+        return FR_OK;
+    bool fits = x->rank == y->rank;
+    for (int i = 0; fits && i < y->rank; i++) {
+        if (i == axis)
+            y->dims[i] = fr_dim_add(inference->symbols, y->dims[i], x->dims[i]);
+        else if (fr_dim_differ(y->dims[i], x->dims[i]))
+            fits = false;
+        else if (fr_dim_is_number(x->dims[i]))
+            y->dims[i] = x->dims[i];
+    }
+    if (fits)
+        return FR_OK;
+    return fr_bad_shape(inference, "input %d has shape %s, which cannot join %s along axis %d",
+                        input, fr_info_shape_text(x).text, fr_info_shape_text(leader).text, axis);
+}
+
+static fr_status concat_infer(fr_inference *inference) {
+    fr_info *y = &inference->outputs[0];
+    int axis;
+    FR_TRY(fr_resolve_axis(*(const int64_t *)inference->attrs, inference->inputs[0]->rank, &axis,
+                           inference->err));
+    const fr_info *leader = leading_input(inference, axis);
+    fr_info_set_like(y, leader->dtype, leader);
+    y->dims[axis] = fr_dim_of(0);
+    for (int i = 0; i < inference->input_count; i++) {
+        FR_TRY(fr_expect_same_dtype(inference, i, 0));
+        FR_TRY(join_shape(inference, i, axis, leader));
+    }
+    return FR_OK;
+}
+
+static fr_status concat_run(fr_call *call) {
+    const fr_value *y = call->outputs[0];
+    const int axis = fr_axis(*(const int64_t *)call->attrs, y->rank);
+    const size_t row_count = fr_value_span(y, 0, axis), stride = row_bytes(y, axis);
+    char *target = y->data;
+    for (int i = 0; i < call->input_count; i++) {
+        const fr_value *x = call->inputs[i];
+        const size_t width = row_bytes(x, axis);
+        fr_copy_rows(call->kernels, call->pool, target, stride, x->data, width, row_count, width);
+        target += width;
+    }
+    return FR_OK;
+}
+
+const fr_op fr_op_concat = {
+    .name = "Concat",
+    .since_opset = 1,
+    .inputs = {1, FR_VARIADIC},
+    .outputs = {1, 1},
+    .traits = FR_OP_MOVES_ALL,
+    .attrs_size = sizeof(int64_t),
+    .parse = concat_parse,
+    .infer = concat_infer,
+    .run = concat_run,
+};
+
+typedef struct split_attrs {
+    int64_t axis;
+    fr_ints sizes;    /* before opset 13 */
+    bool allows_rest; /* with num_outputs, the last part may be smaller */
+} split_attrs;
+
+static fr_status split_parse(fr_parser *parser, void *attrs) {
+    split_attrs *split = attrs;
+    const int output_count = parser->node->output_count;
+    split->axis = fr_attr_int(parser, "axis", 0);
+    if (parser->opset < 13)
+        split->sizes = fr_attr_ints(parser, "split");
+    split->allows_rest = parser->opset >= 18 && fr_attr_has(parser, "num_outputs");
+    if (!split->allows_rest)
+        return FR_OK;
+    const int64_t count = fr_attr_int(parser, "num_outputs", output_count);
+    if (count != output_count)
+        return fr_fail(parser->err, FR_INVALID_GRAPH,
+                       "num_outputs is %" PRId64 ", but there are %d outputs", count, output_count);
+    if (fr_node_input(parser->node, 1))
+        return fr_fail(parser->err, FR_INVALID_GRAPH, "takes num_outputs or split, not both");
+    return FR_OK;
+}
+
+/* For no list of sizes, or an empty one. */
+static fr_dim even_part(fr_symbols *symbols, const split_attrs *split, fr_dim whole, int count,
+                        int index) {
+    if (!split->allows_rest)
+        return fr_dim_div(symbols, whole, fr_dim_of(count));
+    const fr_dim part =
+        fr_dim_div(symbols, fr_dim_add(symbols, whole, fr_dim_of(count - 1)), fr_dim_of(count));
+    if (index < count - 1)
+        return part;
+    return fr_dim_sub(symbols, whole, fr_dim_mul(symbols, part, fr_dim_of(count - 1)));
+}
+
+static fr_status split_infer(fr_inference *inference) {
+    const split_attrs *split = inference->attrs;
+    const fr_info *x = inference->inputs[0];
+    const int count = inference->output_count;
+    int axis;
+    fr_list sizes;
+    FR_TRY(fr_resolve_axis(split->axis, x->rank, &axis, inference->err));
+    FR_TRY(fr_infer_list(inference, 1, split->sizes, &sizes));
+    bool fits = sizes.count <= 0 || sizes.count == count;
+    fr_dim total = fr_dim_of(0);
+    for (int i = 0; fits && i < count; i++) {
+        const fr_dim size = sizes.count
+                                ? fr_list_at(&sizes, i)
+                                : even_part(inference->symbols, split, x->dims[axis], count, i);
+        fr_info_set_like(&inference->outputs[i], x->dtype, x);
+        inference->outputs[i].dims[axis] = size;
+        total = fr_dim_add(inference->symbols, total, size);
+        fits = fr_dim_or(size, 0) >= 0 && (inference->symbols || fr_dim_is_number(total));
+    }
+    if (fits && !fr_dim_differ(total, x->dims[axis]))
+        return FR_OK;
+    return fr_bad_shape(inference, "cannot split axis %d of shape %s into %d parts of %s%s", axis,
+                        fr_info_shape_text(x).text, count, sizes.count ? "sizes " : "equal size",
+                        sizes.count ? fr_list_text(&sizes).text : "");
+}
+
+static fr_status split_run(fr_call *call) {
+    const split_attrs *split = call->attrs;
+    const fr_value *x = call->inputs[0];
+    const int axis = fr_axis(split->axis, x->rank);
+    const fr_list sizes = fr_call_list(call, 1, split->sizes);
+    const size_t row_count = fr_value_span(x, 0, axis), stride = row_bytes(x, axis);
+    const size_t slice_bytes = row_bytes(x, axis + 1);
+    const char *source = x->data;
+    for (int i = 0; i < call->output_count; i++) {
+        /* An unused output is not there to give its size. */
+        const fr_dim size =
+            sizes.count ? fr_list_at(&sizes, i)
+                        : even_part(NULL, split, fr_dim_of(x->dims[axis]), call->output_count, i);
+        const size_t width = (size_t)size.bits * slice_bytes;
+        if (call->outputs[i])
+            fr_copy_rows(call->kernels, call->pool, call->outputs[i]->data, width, source, stride,
+                         row_count, width);
+        source += width;
+    }
+    return FR_OK;
+}
+
+const fr_op fr_op_split = {
+    .name = "Split",
+    .since_opset = 1,
+    .inputs = {1, 2},
+    .outputs = {1, FR_VARIADIC},
+    .traits = FR_OP_MOVES_FIRST,
+    .shape_inputs = FR_INPUT(1),
+    .attrs_size = sizeof(split_attrs),
+    .parse = split_parse,
+    .infer = split_infer,
+    .run = split_run,
+};
