@@ -62,7 +62,7 @@ fr_edge *fr_edge_create(fr_model *model, const char *name) {
 
 static bool is_aligned(const fr_value *value) {
     return value->kind != FR_TENSOR ||
-           (uintptr_t)value->data % FR_MIN(fr_dtype_size(value->dtype), sizeof(int64_t)) == 0;
+           (uintptr_t)value->data % fr_dtype_alignment(value->dtype) == 0;
 }
 
 bool fr_edge_set_constant(fr_model *model, fr_edge *edge, const fr_value *value) {

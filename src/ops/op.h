@@ -31,7 +31,7 @@ typedef enum fr_trait {
     /* Output 0 is input 0 under another shape; there is no `run`. */
     FR_OP_VIEW = 1 << 0,
     /* An output element depends only on the broadcast input elements at its position. So layout
-     * does not matter, and output 0 may overwrite any input of its shape and element size. */
+     * does not matter, and output 0 may overwrite input 0 or 1 if they are of one size. */
     FR_OP_ELEMENTWISE = 1 << 1,
     /* Output 0 may overwrite input 0, if they have the same count and element size. */
     FR_OP_IN_PLACE = 1 << 2,

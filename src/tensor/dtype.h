@@ -26,6 +26,11 @@ static inline bool fr_dtype_in(fr_dtype dtype, fr_dtypes set) {
 /* The bits that an element takes in a file, where narrow types are packed. */
 int fr_dtype_bits(fr_dtype dtype);
 
+static inline size_t fr_dtype_alignment(fr_dtype dtype) {
+    const bool is_pair = dtype == FR_COMPLEX64 || dtype == FR_COMPLEX128 || dtype == FR_STRING;
+    return FR_MAX(fr_dtype_size(dtype) / (is_pair ? 2 : 1), 1);
+}
+
 /* The type that arithmetic on a floating type is done in. */
 static inline fr_dtype fr_dtype_widened(fr_dtype dtype) {
     return dtype == FR_FLOAT64 ? FR_FLOAT64 : FR_FLOAT32;

@@ -1,0 +1,39 @@
+#include "optimizer/passes.h"
+
+static bool is_used(const fr_node *node) {
+    for (int i = 0; i < node->output_count; i++)
+        if (node->outputs[i] && node->outputs[i]->use_count)
+            return true;
+    return false;
+}
+
+static void drop_unused_outputs(fr_node *node) {
+    if (node->op->outputs.max == FR_VARIADIC)
+        return;
+    for (int i = node->op->outputs.min; i < node->output_count; i++)
+        if (node->outputs[i] && !node->outputs[i]->use_count)
+            fr_node_set_output(node, i, NULL);
+}
+
+void fr_node_discard(fr_node *node) {
+    fr_model *model = node->graph->model;
+    for (int i = 0; i < node->input_count; i++) {
+        fr_edge *input = fr_node_input(node, i);
+        fr_node_set_input(node, i, NULL);
+        fr_edge_discard_if_unused(model, input);
+    }
+    fr_node_remove(node);
+}
+
+void fr_remove_dead_nodes(fr_graph *graph) {
+    for (fr_node *node = graph->last, *previous; node; node = previous) {
+        previous = node->previous;
+        if (!is_used(node)) {
+            fr_node_discard(node);
+            continue;
+        }
+        drop_unused_outputs(node);
+        FR_EACH_SUBGRAPH (subgraph, node)
+            fr_remove_dead_nodes(subgraph);
+    }
+}

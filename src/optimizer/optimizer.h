@@ -1,0 +1,22 @@
+/* Takes a graph from the reader to one that is ready for providers. */
+#ifndef FR_OPTIMIZER_OPTIMIZER_H
+#define FR_OPTIMIZER_OPTIMIZER_H
+
+#include "base/log.h"
+#include "ops/op.h"
+
+/* Cumulative. The numbers are ONNX Runtime's. */
+typedef enum fr_level {
+    FR_LEVEL_DISABLED = 0,
+    FR_LEVEL_BASIC = 1,
+    FR_LEVEL_EXTENDED = 2,
+    FR_LEVEL_LAYOUT = 3,
+    FR_LEVEL_ALL = 99
+} fr_level;
+
+/* At every level, nodes get their operators, those defined by expansion are expanded, and edges get
+ * their info. The description's outputs learn what was inferred. */
+fr_status fr_optimize(fr_model *model, fr_level level, fr_pool *pool, const fr_logger *logger,
+                      fr_error *err);
+
+#endif

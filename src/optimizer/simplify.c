@@ -1,0 +1,181 @@
+/* Expansion, shape inference and constant folding, in one walk. */
+#include "ops/builder.h"
+#include "ops/control/if.h"
+#include "ops/node.h"
+#include "optimizer/passes.h"
+#include "tensor/convert.h"
+
+/* Folding may widen narrow weights, but must not turn a small model into a huge one. */
+#define FOLD_GROWTH 8
+#define FOLD_ALLOWANCE_BYTES ((size_t)4 << 20)
+
+typedef struct simplifier {
+    fr_workspace *workspace;
+    bool folds;
+    fr_arena arena; /* emptied after each node */
+    fr_error *err;
+} simplifier;
+
+static bool is_worth_folding(const fr_node *node) {
+    if (node->op->advance || fr_op_has(node->op, FR_OP_RANDOM))
+        return false;
+    size_t input_bytes = 0, output_bytes = 0;
+    for (int i = 0; i < node->input_count; i++) {
+        const fr_edge *input = fr_node_input(node, i);
+        if (input && !input->constant)
+            return false;
+        input_bytes += input ? fr_value_bytes(input->constant) : 0;
+    }
+    for (int i = 0; i < node->output_count; i++) {
+        const fr_info *info = node->outputs[i] ? &node->outputs[i]->info : NULL;
+        size_t count = 0;
+        if (info && (info->kind != FR_TENSOR || (!fr_size_from(fr_info_count(info), &count) &&
+                                                 !fr_op_has(node->op, FR_OP_DYNAMIC))))
+            return false;
+        if (info && fr_info_count(info) > 0)
+            output_bytes =
+                fr_size_add(output_bytes, fr_size_mul(count, fr_dtype_size(info->dtype)));
+    }
+    return output_bytes <= fr_size_add(fr_size_mul(input_bytes, FOLD_GROWTH), FOLD_ALLOWANCE_BYTES);
+}
+
+static fr_status make_constant(simplifier *s, fr_model *model, fr_edge *edge, fr_value *value) {
+    if (value->dtype == FR_STRING)
+        FR_TRY(fr_value_clone(value, value, &model->heap, s->err));
+    return fr_edge_set_constant(model, edge, value) ? FR_OK : fr_out_of_memory(s->err);
+}
+
+/* A node that fails on its constants is left to fail if and when it runs. */
+static fr_status fold(simplifier *s, fr_node *node) {
+    fr_model *model = node->graph->model;
+    const fr_value **inputs = FR_NEW(&s->arena, const fr_value *, (size_t)node->input_count);
+    fr_value *outputs = FR_NEW(&s->arena, fr_value, (size_t)node->output_count);
+    if (!inputs || !outputs)
+        return fr_out_of_memory(s->err);
+    for (int i = 0; i < node->input_count; i++) {
+        fr_edge *input = fr_node_input(node, i);
+        if (input && (i > 0 || !fr_op_has(node->op, FR_OP_VIEW)))
+            FR_TRY(fr_edge_load(model, input, s->err));
+        inputs[i] = input ? input->constant : NULL;
+    }
+    const fr_status evaluated = fr_node_evaluate(node, inputs, outputs, s->workspace, s->err);
+    fr_status status = evaluated == FR_FAIL ? FR_FAIL : FR_OK;
+    for (int i = 0; i < node->output_count; i++) {
+        if (evaluated == FR_OK && status == FR_OK && node->outputs[i])
+            status = make_constant(s, model, node->outputs[i], &outputs[i]);
+        fr_value_release(&outputs[i]);
+    }
+    fr_arena_reset(&s->workspace->text);
+    if (evaluated == FR_OK && status == FR_OK)
+        fr_node_discard(node);
+    return status;
+}
+
+/* Folds a node whose one output has contents that are all numbers. */
+static fr_status fold_contents(simplifier *s, fr_node *node) {
+    fr_edge *output = node->output_count == 1 ? node->outputs[0] : NULL;
+    if (!output || !output->info.content)
+        return FR_OK;
+    int64_t numbers[FR_MAX_CONTENT];
+    fr_value value = {0};
+    FR_TRY(fr_info_to_value(&output->info, &value, s->err));
+    for (size_t i = 0; i < value.count; i++) {
+        if (!fr_dim_is_number(output->info.content[i]))
+            return FR_OK;
+        numbers[i] = output->info.content[i].bits;
+    }
+    fr_model *model = node->graph->model;
+    FR_TRY(fr_value_allocate(&value, &model->heap, s->err));
+    fr_convert(value.data, value.dtype, numbers, FR_INT64, value.count);
+    const fr_status status = make_constant(s, model, output, &value);
+    fr_value_release(&value);
+    if (status == FR_OK)
+        fr_node_discard(node);
+    return status;
+}
+
+/* These operators change nothing when they keep the type and the shape. */
+static bool does_nothing(const fr_node *node) {
+    if (fr_node_is(node, "Identity"))
+        return true;
+    const bool is_candidate = fr_op_has(node->op, FR_OP_VIEW) || fr_node_is(node, "Expand") ||
+                              fr_node_is(node, "Tile") ||
+                              (fr_node_is(node, "Concat") && node->input_count == 1);
+    if (!is_candidate && !fr_node_is(node, "Cast") && !fr_node_is(node, "CastLike"))
+        return false;
+    const fr_info *input = &fr_node_input(node, 0)->info, *output = &node->outputs[0]->info;
+    if (!is_candidate)
+        return input->dtype == output->dtype &&
+               fr_dtype_in(input->dtype, FR_NUMBERS | FR_ONLY(FR_BOOL));
+    return fr_info_same_shape(input, output);
+}
+
+static void inline_branch(fr_node *node, fr_graph *branch) {
+    while (branch->first)
+        fr_node_move(branch->first, node->graph, node);
+    for (int i = 0; i < node->output_count; i++)
+        fr_edge_replace_uses(node->outputs[i], fr_graph_output(branch, i));
+    fr_node_discard(node);
+}
+
+static fr_status expand(simplifier *s, fr_node *node) {
+    fr_builder builder = fr_builder_at(node, s->err);
+    const fr_status status = node->op->expand(&builder, node);
+    if (status != FR_OK && builder.status == FR_OK)
+        fr_node_blame(node, s->err);
+    FR_TRY(status);
+    fr_node_discard(node);
+    return FR_OK;
+}
+
+static fr_status simplify_graph(simplifier *s, fr_graph *graph);
+
+/* Sets `revisits` if new nodes, still to be simplified, have taken the node's place. */
+static fr_status simplify_node(simplifier *s, fr_node *node, bool *revisits) {
+    fr_graph *branch = s->folds && fr_node_is(node, "If") ? fr_if_decided_branch(node) : NULL;
+    *revisits = branch || node->op->expand;
+    if (branch) {
+        inline_branch(node, branch);
+        return FR_OK;
+    }
+    if (node->op->expand)
+        return expand(s, node);
+
+    if (node->op->describe_arguments)
+        node->op->describe_arguments(node);
+    FR_EACH_SUBGRAPH (subgraph, node)
+        FR_TRY(simplify_graph(s, subgraph));
+    const fr_status inferred = fr_node_infer(node, s->err);
+    if (inferred != FR_OK) /* in a subgraph, that counts only if the subgraph runs */
+        return node->graph->owner && inferred != FR_FAIL ? FR_OK : inferred;
+    FR_TRY(fr_propagate_contents(node, s->workspace, s->err));
+    if (!s->folds)
+        return FR_OK;
+
+    if (does_nothing(node)) {
+        fr_edge_replace_uses(node->outputs[0], fr_node_input(node, 0));
+        fr_node_discard(node);
+        return FR_OK;
+    }
+    return is_worth_folding(node) ? fold(s, node) : fold_contents(s, node);
+}
+
+static fr_status simplify_graph(simplifier *s, fr_graph *graph) {
+    for (fr_node *node = graph->first; node;) {
+        fr_node *previous = node->previous, *next = node->next;
+        bool revisits;
+        FR_TRY(simplify_node(s, node, &revisits));
+        fr_arena_reset(&s->arena);
+        if (revisits)
+            next = previous ? previous->next : graph->first;
+        node = next;
+    }
+    return FR_OK;
+}
+
+fr_status fr_simplify(fr_graph *graph, fr_workspace *workspace, bool folds, fr_error *err) {
+    simplifier s = {workspace, folds, fr_arena_make(workspace->heap.allocator), err};
+    const fr_status status = simplify_graph(&s, graph);
+    fr_arena_deinit(&s.arena);
+    return status;
+}

@@ -1,0 +1,12 @@
+/* The CPU provider's rewrites. Each sees one graph, and may leave dead nodes behind. */
+#ifndef FR_PROVIDERS_CPU_PASSES_H
+#define FR_PROVIDERS_CPU_PASSES_H
+
+#include "providers/cpu/cpu.h"
+
+/* Whether a pass may rewrite the node, working on `graph`. False for NULL. */
+static inline bool fr_cpu_owns(const fr_graph *graph, const fr_node *node) {
+    return node && node->graph == graph && node->provider == &fr_cpu_provider;
+}
+
+#endif

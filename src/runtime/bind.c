@@ -1,0 +1,170 @@
+#include "runtime/bind.h"
+
+#include <string.h>
+
+#include "ops/node.h"
+
+/* ---- What a binding depends on ---- */
+
+static bool same_description(const fr_value *a, const fr_value *b) {
+    if (a->kind != b->kind || a->dtype != b->dtype || a->rank != b->rank)
+        return false;
+    for (int axis = 0; axis < a->rank; axis++)
+        if (a->dims[axis] != b->dims[axis])
+            return false;
+    return true;
+}
+
+static bool has_shape_elements(const fr_entry *entry, const fr_value *value) {
+    return entry->gives_shapes && value->kind == FR_TENSOR && value->count;
+}
+
+static bool still_holds(const fr_context *context, const fr_segment *segment,
+                        const fr_binding *binding) {
+    for (size_t i = 0; binding->is_valid && i < segment->entries.count; i++) {
+        const fr_entry *entry = &segment->entries.items[i];
+        const fr_value *now = &context->values[entry->slot], *then = &binding->entries[i];
+        if (!same_description(now, then) ||
+            (has_shape_elements(entry, now) &&
+             memcmp(now->data, then->data, fr_value_bytes(now)) != 0))
+            return false;
+    }
+    return binding->is_valid;
+}
+
+static fr_status remember_entries(fr_context *context, const fr_segment *segment,
+                                  fr_binding *binding, fr_error *err) {
+    for (size_t i = 0; i < segment->entries.count; i++) {
+        const fr_entry *entry = &segment->entries.items[i];
+        const fr_value *now = &context->values[entry->slot];
+        fr_value *kept = &binding->entries[i];
+        fr_value_release(kept);
+        *kept = *now;
+        kept->buffer = NULL;
+        if (has_shape_elements(entry, now))
+            FR_TRY(fr_value_clone(kept, now, &context->workspace.heap, err));
+    }
+    return FR_OK;
+}
+
+/* ---- Shapes ---- */
+
+fr_status fr_step_infer(fr_context *context, const fr_step *step, fr_error *err) {
+    const fr_call call = fr_step_call(context, step, err);
+    fr_inference inference = {.op = step->op,
+                              .attrs = step->attrs,
+                              .input_count = call.input_count,
+                              .output_count = call.output_count,
+                              .inputs = context->info_pointers,
+                              .outputs = context->infos + call.input_count,
+                              .err = err};
+    for (int i = 0; i < call.input_count; i++) {
+        context->info_pointers[i] = call.inputs[i] ? &context->infos[i] : NULL;
+        if (!call.inputs[i])
+            continue;
+        fr_info_from_value(&context->infos[i], call.inputs[i]);
+        if (fr_op_reads_for_shape(step->op, i))
+            context->infos[i].value = call.inputs[i];
+    }
+    FR_TRY(fr_inference_run(&inference));
+    if (fr_step_is_dynamic(step))
+        return FR_OK;
+
+    for (int i = 0; i < call.output_count; i++) {
+        const fr_info *info = &inference.outputs[i];
+        if (!call.outputs[i])
+            continue;
+        fr_value_release(call.outputs[i]);
+        if (info->kind == FR_TENSOR || !fr_op_has(step->op, FR_OP_VIEW))
+            FR_TRY(fr_info_to_value(info, call.outputs[i], err));
+        else
+            *call.outputs[i] = (fr_value){.kind = info->kind, .dtype = info->dtype};
+    }
+    return FR_OK;
+}
+
+static fr_status bind_step(fr_context *context, const fr_step *step, fr_error *err) {
+    FR_TRY(fr_step_infer(context, step, err));
+    if (!step->runs_at_bind)
+        return FR_OK;
+    fr_call call = fr_step_call(context, step, err);
+    for (int i = 0; i < call.output_count && !fr_op_has(step->op, FR_OP_VIEW); i++)
+        if (call.outputs[i])
+            FR_TRY(fr_value_allocate(call.outputs[i], call.heap, err));
+    return fr_call_execute(&call);
+}
+
+/* ---- Memory ---- */
+
+/* The planned slot whose memory output 0 can take over, because it dies here; or FR_NO_SLOT. */
+static size_t find_donor(const fr_context *context, const fr_step *step, size_t step_index) {
+    const fr_program *program = context->program;
+    const fr_value *output = context->operands[step->outputs.first];
+    const int candidate_count = fr_op_has(step->op, FR_OP_ELEMENTWISE)
+                                    ? step->inputs.count
+                                    : fr_op_has(step->op, FR_OP_IN_PLACE);
+    for (int i = 0; i < FR_MIN(candidate_count, 2); i++) {
+        const size_t slot = fr_operand(program, step->inputs, i);
+        if (slot == FR_NO_SLOT)
+            continue;
+        const size_t root = program->slots.items[slot].root;
+        const fr_slot *facts = &program->slots.items[root];
+        const fr_value *input = &context->values[slot];
+        bool fits = facts->storage == FR_STORAGE_PLANNED && facts->last_step == step_index &&
+                    input->count == output->count &&
+                    fr_value_bytes(input) == fr_value_bytes(output);
+        /* An operator may write before it has read its later inputs, so those must not alias. */
+        for (int j = candidate_count > 1 ? 2 : 1; fits && j < step->inputs.count; j++) {
+            const size_t other = fr_operand(program, step->inputs, j);
+            fits = other == FR_NO_SLOT || program->slots.items[other].root != root;
+        }
+        if (fits)
+            return root;
+    }
+    return FR_NO_SLOT;
+}
+
+static void place_outputs(fr_context *context, const fr_step *step, size_t step_index,
+                          fr_planner *planner) {
+    const fr_program *program = context->program;
+    size_t donor = FR_NO_SLOT;
+    for (int i = 0; i < step->outputs.count; i++) {
+        const size_t slot = fr_operand(program, step->outputs, i);
+        if (slot == FR_NO_SLOT || program->slots.items[slot].storage != FR_STORAGE_PLANNED)
+            continue;
+        if (i == 0)
+            donor = find_donor(context, step, step_index);
+        context->ranges[slot] =
+            i == 0 && donor != FR_NO_SLOT
+                ? context->ranges[donor]
+                : fr_planner_take(planner, fr_value_bytes(&context->values[slot]));
+    }
+    for (size_t i = 0; i < step->dying.count; i++) {
+        const size_t slot = step->dying.items[i];
+        if (slot != donor && program->slots.items[slot].storage == FR_STORAGE_PLANNED)
+            fr_planner_give_back(planner, context->ranges[slot]);
+    }
+}
+
+fr_status fr_segment_bind(fr_context *context, const fr_block *block, const fr_segment *segment,
+                          fr_error *err) {
+    fr_binding *binding = &context->bindings[segment->id];
+    if (still_holds(context, segment, binding))
+        return FR_OK;
+    binding->is_valid = false;
+    FR_TRY(remember_entries(context, segment, binding, err));
+    fr_planner planner;
+    fr_planner_init(&planner);
+    for (size_t i = segment->first_step; i < segment->end_step; i++) {
+        const fr_step *step = &block->steps.items[i];
+        const fr_status status = bind_step(context, step, err);
+        if (status != FR_OK) {
+            fr_step_blame(step, err);
+            return status;
+        }
+        place_outputs(context, step, i, &planner);
+    }
+    binding->arena_bytes = planner.total_bytes;
+    binding->is_valid = true;
+    return FR_OK;
+}

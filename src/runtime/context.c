@@ -1,0 +1,114 @@
+#include "runtime/context.h"
+
+static bool make_bindings(fr_context *context, const fr_block *block) {
+    for (size_t i = 0; i < block->segments.count; i++) {
+        const fr_segment *segment = &block->segments.items[i];
+        fr_binding *binding = &context->bindings[segment->id];
+        binding->entries = FR_NEW(&context->tables, fr_value, segment->entries.count);
+        if (!binding->entries)
+            return false;
+        binding->entry_count = segment->entries.count;
+        const fr_step *step = &block->steps.items[segment->first_step];
+        for (size_t j = 0; j < step->bodies.count; j++)
+            if (!make_bindings(context, step->bodies.items[j]))
+                return false;
+    }
+    return true;
+}
+
+/* Constants and feeds outlive the run, and counting references would make threads contend. */
+static void borrow(fr_value *target, const fr_value *source) {
+    *target = *source;
+    target->buffer = NULL;
+}
+
+static bool make_tables(fr_context *context) {
+    const fr_program *program = context->program;
+    fr_arena *tables = &context->tables;
+    context->values = FR_NEW(tables, fr_value, program->slots.count);
+    context->ranges = FR_NEW(tables, fr_range, program->slots.count);
+    context->operands = FR_NEW(tables, fr_value *, program->operands.count);
+    context->bindings = FR_NEW(tables, fr_binding, program->segment_count);
+    context->frames = FR_NEW(tables, fr_frame, program->depth);
+    context->infos = FR_NEW(tables, fr_info, (size_t)program->most_operands);
+    context->info_pointers = FR_NEW(tables, const fr_info *, (size_t)program->most_operands);
+    if (!context->values || !context->ranges || !context->operands || !context->bindings ||
+        !context->frames || !context->infos || !context->info_pointers)
+        return false;
+    for (size_t i = 0; i < program->slots.count; i++)
+        if (program->slots.items[i].storage == FR_STORAGE_CONSTANT)
+            borrow(&context->values[i], program->slots.items[i].value);
+    for (size_t i = 0; i < program->operands.count; i++)
+        if (program->operands.items[i] != FR_NO_SLOT)
+            context->operands[i] = &context->values[program->operands.items[i]];
+    return make_bindings(context, &program->main);
+}
+
+fr_context *fr_context_create(const fr_program *program, fr_pool *pool, const fr_logger *logger) {
+    const fr_allocator *allocator = program->arena.allocator;
+    fr_context *context = fr_allocate(allocator, sizeof *context);
+    if (!context)
+        return NULL;
+    *context =
+        (fr_context){.program = program, .logger = logger, .tables = fr_arena_make(allocator)};
+    fr_workspace_init(&context->workspace, allocator, pool, true);
+    if (make_tables(context))
+        return context;
+    fr_context_destroy(context);
+    return NULL;
+}
+
+void fr_context_destroy(fr_context *context) {
+    if (!context)
+        return;
+    const fr_program *program = context->program;
+    for (size_t i = 0; context->values && i < program->slots.count; i++)
+        fr_value_release(&context->values[i]);
+    for (size_t i = 0; context->bindings && i < program->segment_count; i++)
+        for (size_t j = 0; j < context->bindings[i].entry_count; j++)
+            fr_value_release(&context->bindings[i].entries[j]);
+    fr_workspace_deinit(&context->workspace);
+    fr_arena_deinit(&context->tables);
+    fr_release(program->arena.allocator, context->arena, context->arena_bytes);
+    fr_release(program->arena.allocator, context, sizeof *context);
+}
+
+fr_value *fr_context_set_input(fr_context *context, size_t index, const fr_value *value) {
+    const fr_program *program = context->program;
+    const size_t slot = fr_operand(program, program->main.inputs, (int)index);
+    if (!value)
+        value = program->slots.items[slot].value;
+    borrow(&context->values[slot], value ? value : &(fr_value){0});
+    return &context->values[slot];
+}
+
+fr_status fr_context_take_output(fr_context *context, size_t index, fr_value *target,
+                                 fr_error *err) {
+    const fr_program *program = context->program;
+    const size_t slot = fr_operand(program, program->main.outputs, (int)index);
+    fr_value *output = &context->values[slot];
+    const bool can_hand_over = output->kind == FR_TENSOR && output->dtype != FR_STRING &&
+                               program->slots.items[slot].storage != FR_STORAGE_BOUND &&
+                               output->buffer && output->buffer->home &&
+                               !fr_buffer_is_shared(output->buffer);
+    if (!can_hand_over) {
+        fr_heap heap = fr_heap_make(program->arena.allocator, false);
+        return fr_value_clone(target, output, &heap, err);
+    }
+    output->buffer->home = NULL;
+    fr_value_assign(target, output);
+    return FR_OK;
+}
+
+void fr_context_finish(fr_context *context, bool succeeded) {
+    const fr_program *program = context->program;
+    const size_t count = succeeded ? (size_t)program->main.outputs.count : program->slots.count;
+    for (size_t i = 0; i < count; i++) {
+        const size_t slot = succeeded ? fr_operand(program, program->main.outputs, (int)i) : i;
+        const fr_storage storage = program->slots.items[slot].storage;
+        if (storage != FR_STORAGE_CONSTANT && storage != FR_STORAGE_BOUND)
+            fr_value_release(&context->values[slot]);
+    }
+    fr_arena_reset(&context->workspace.scratch);
+    fr_arena_reset(&context->workspace.text);
+}

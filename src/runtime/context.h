@@ -1,0 +1,62 @@
+/* A run context: all that changes while a program runs. It serves one run at a time, and keeps its
+ * bindings and memory for the next. */
+#ifndef FR_RUNTIME_CONTEXT_H
+#define FR_RUNTIME_CONTEXT_H
+
+#include "base/log.h"
+#include "runtime/planner.h"
+#include "runtime/program.h"
+
+/* What a segment was last bound on, and what came of it. */
+typedef struct fr_binding {
+    bool is_valid;
+    fr_value *entries; /* their descriptions, with a copy of the elements that give shapes */
+    size_t entry_count;
+    size_t arena_bytes;
+} fr_binding;
+
+/* A block that is running. Frames are explicit, so that a run can be left and resumed. */
+typedef struct fr_frame {
+    const fr_block *block;
+    size_t segment;
+    int64_t turn;              /* of the control-flow step that it is at */
+    const fr_block *last_body; /* which that step ran in its last turn */
+} fr_frame;
+
+typedef struct fr_context {
+    const fr_program *program;
+    const fr_logger *logger;
+    fr_workspace workspace;
+    fr_arena tables;      /* holds the arrays below */
+    fr_value *values;     /* by slot; a released one keeps its description */
+    fr_range *ranges;     /* by slot, for planned ones */
+    fr_value **operands;  /* the program's operands, as pointers into `values` */
+    fr_binding *bindings; /* by segment */
+    fr_frame *frames;
+    size_t frame_count;
+    fr_info *infos; /* room for one step's operands while its shape rule runs */
+    const fr_info **info_pointers;
+
+    /* No planned value is alive between segments, so they all share this and it can grow there. */
+    char *arena;
+    size_t arena_bytes;
+} fr_context;
+
+/* NULL when out of memory. */
+fr_context *fr_context_create(const fr_program *program, fr_pool *pool, const fr_logger *logger);
+void fr_context_destroy(fr_context *context);
+
+/* Lends the main block's input `index` a value for the next run; NULL stands for its default, or
+ * else an empty optional. Every input must be set before every run. */
+fr_value *fr_context_set_input(fr_context *context, size_t index, const fr_value *value);
+
+fr_status fr_context_run(fr_context *context, fr_error *err);
+
+/* After a run, makes `target` a value of its own out of an output. */
+fr_status fr_context_take_output(fr_context *context, size_t index, fr_value *target,
+                                 fr_error *err);
+
+/* Ends a run, whether it succeeded or not: lets go of feeds, outputs and all that was in flight. */
+void fr_context_finish(fr_context *context, bool succeeded);
+
+#endif

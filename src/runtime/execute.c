@@ -1,0 +1,169 @@
+/* The executor: runs segments in order, and subgraphs on a stack of frames. */
+#include "base/clock.h"
+#include "runtime/bind.h"
+
+static fr_status reserve_arena(fr_context *context, size_t size_bytes, fr_error *err) {
+    if (!context->arena || size_bytes > context->arena_bytes) {
+        /* Some slack, since a decoder's needs grow a little with every token. */
+        const size_t grown_bytes = FR_MAX(size_bytes, context->arena_bytes / 4 * 5);
+        const fr_allocator *allocator = context->tables.allocator;
+        fr_release(allocator, context->arena, context->arena_bytes);
+        context->arena = fr_allocate(allocator, grown_bytes);
+        context->arena_bytes = context->arena ? grown_bytes : 0;
+    }
+    if (!context->arena)
+        return fr_fail(err, FR_FAIL, "out of memory: the run needs %zu bytes", size_bytes);
+    return FR_OK;
+}
+
+static void release_dying(fr_context *context, const fr_step *step) {
+    for (size_t i = 0; i < step->dying.count; i++)
+        fr_value_release(&context->values[step->dying.items[i]]);
+}
+
+static void log_step(const fr_context *context, const fr_step *step, int64_t elapsed_ns) {
+    const fr_value *const *operands = (const fr_value *const *)context->operands;
+    const fr_value *input = step->inputs.count ? operands[step->inputs.first] : NULL;
+    const fr_value *output = step->outputs.count ? operands[step->outputs.first] : NULL;
+    fr_log(context->logger, FR_LOG_VERBOSE, "step %s %s -> %s %" PRId64 " ns '%s'", step->op->name,
+           input ? fr_value_shape_text(input).text : "-",
+           output ? fr_value_shape_text(output).text : "-", elapsed_ns, step->name);
+}
+
+static fr_status call_step(fr_context *context, const fr_step *step, fr_error *err) {
+    fr_call call = fr_step_call(context, step, err);
+    if (!fr_log_enabled(context->logger, FR_LOG_VERBOSE))
+        return fr_call_execute(&call);
+    const int64_t start_ns = fr_clock_ns();
+    FR_TRY(fr_call_execute(&call));
+    log_step(context, step, fr_clock_ns() - start_ns);
+    return FR_OK;
+}
+
+static fr_status run_bound_step(fr_context *context, const fr_step *step, fr_error *err) {
+    const fr_program *program = context->program;
+    for (int i = 0; i < step->outputs.count; i++) {
+        const size_t slot = fr_operand(program, step->outputs, i);
+        if (slot == FR_NO_SLOT)
+            continue;
+        const fr_storage storage = program->slots.items[slot].storage;
+        if (storage == FR_STORAGE_PLANNED)
+            context->values[slot].data = context->arena + context->ranges[slot].offset;
+        else if (storage == FR_STORAGE_BUFFER)
+            FR_TRY(fr_value_allocate(&context->values[slot], &context->workspace.heap, err));
+    }
+    return call_step(context, step, err);
+}
+
+static fr_status blamed(const fr_step *step, fr_status status, fr_error *err) {
+    if (status != FR_OK)
+        fr_step_blame(step, err);
+    return status;
+}
+
+static fr_status run_segment(fr_context *context, const fr_block *block, const fr_segment *segment,
+                             fr_error *err) {
+    FR_TRY(fr_segment_bind(context, block, segment, err));
+    FR_TRY(reserve_arena(context, context->bindings[segment->id].arena_bytes, err));
+    for (size_t i = segment->first_step; i < segment->end_step; i++) {
+        const fr_step *step = &block->steps.items[i];
+        if (!step->runs_at_bind)
+            FR_TRY(blamed(step, run_bound_step(context, step, err), err));
+        release_dying(context, step);
+    }
+    return FR_OK;
+}
+
+static void clear_outputs(fr_context *context, const fr_step *step) {
+    for (int i = 0; i < step->outputs.count; i++) {
+        fr_value *output = context->operands[step->outputs.first + (size_t)i];
+        if (output)
+            fr_value_assign(output, &(fr_value){0});
+    }
+}
+
+static fr_status run_dynamic_step(fr_context *context, const fr_step *step, fr_error *err) {
+    clear_outputs(context, step);
+    FR_TRY(fr_step_infer(context, step, err));
+    FR_TRY(call_step(context, step, err));
+    release_dying(context, step);
+    return FR_OK;
+}
+
+/* Lets go of the results that a body made itself; with `for_good`, of its arguments too. */
+static void release_body(fr_context *context, const fr_block *body, bool for_good) {
+    const fr_program *program = context->program;
+    for (int i = 0; i < body->outputs.count; i++) {
+        const size_t slot = fr_operand(program, body->outputs, i);
+        const fr_slot *result = &program->slots.items[slot];
+        if (result->block == body && result->storage != FR_STORAGE_BOUND &&
+            result->storage != FR_STORAGE_ARGUMENT)
+            fr_value_release(&context->values[slot]);
+    }
+    for (int i = 0; for_good && i < body->inputs.count; i++)
+        fr_value_release(&context->values[fr_operand(program, body->inputs, i)]);
+}
+
+/* Gives a control-flow step its next turn, which either starts a body or finishes the step. */
+static fr_status take_turn(fr_context *context, fr_frame *frame, const fr_step *step,
+                           fr_error *err) {
+    const fr_block *finished = frame->last_body;
+    if (!finished)
+        clear_outputs(context, step);
+    fr_call call = fr_step_call(context, step, err);
+    fr_turn turn = {
+        .call = &call,
+        .index = frame->turn++,
+        .results =
+            finished ? (const fr_value *const *)&context->operands[finished->outputs.first] : NULL,
+        .arguments = &context->operands[step->bodies.items[0]->inputs.first],
+        .next = -1};
+    FR_TRY(step->op->advance(&turn));
+    fr_arena_reset(call.scratch);
+    if (finished)
+        release_body(context, finished, false);
+
+    if (turn.next >= 0) {
+        frame->last_body = step->bodies.items[turn.next];
+        context->frames[context->frame_count++] = (fr_frame){.block = frame->last_body};
+        return FR_OK;
+    }
+    release_body(context, step->bodies.items[0], true);
+    release_dying(context, step);
+    *frame = (fr_frame){.block = frame->block, .segment = frame->segment + 1};
+    return FR_OK;
+}
+
+static const fr_step *current_step(const fr_frame *frame) {
+    return &frame->block->steps.items[frame->block->segments.items[frame->segment].first_step];
+}
+
+static fr_status advance(fr_context *context, fr_error *err) {
+    fr_frame *frame = &context->frames[context->frame_count - 1];
+    if (frame->segment == frame->block->segments.count) {
+        context->frame_count--;
+        return FR_OK;
+    }
+    const fr_segment *segment = &frame->block->segments.items[frame->segment];
+    const fr_step *step = current_step(frame);
+    if (step->op->advance)
+        return blamed(step, take_turn(context, frame, step, err), err);
+    frame->segment++;
+    if (segment->is_dynamic)
+        return blamed(step, run_dynamic_step(context, step, err), err);
+    return run_segment(context, frame->block, segment, err);
+}
+
+fr_status fr_context_run(fr_context *context, fr_error *err) {
+    context->frames[0] = (fr_frame){.block = &context->program->main};
+    context->frame_count = 1;
+    while (context->frame_count) {
+        const fr_status status = advance(context, err);
+        if (status == FR_OK)
+            continue;
+        while (--context->frame_count)
+            fr_step_blame(current_step(&context->frames[context->frame_count - 1]), err);
+        return status;
+    }
+    return FR_OK;
+}

@@ -1,0 +1,25 @@
+/* Execution providers, and the sharing out of a graph among them.
+ *
+ * A provider says which nodes it takes, then rewrites those as it likes: into other layouts, into
+ * fused operators of its own, or into one node for a whole region. Such a private fr_op owns the
+ * provider's buffers and copies; to the executor it is a step like any other. */
+#ifndef FR_RUNTIME_PROVIDER_H
+#define FR_RUNTIME_PROVIDER_H
+
+#include "optimizer/optimizer.h"
+
+typedef struct fr_provider fr_provider;
+struct fr_provider {
+    const char *name;
+    bool (*takes)(const fr_provider *self, const fr_node *node);
+
+    /* Called for each graph, inner ones first. Touches only nodes whose provider is `self`, and may
+     * leave dead nodes behind. */
+    fr_status (*compile)(const fr_provider *self, fr_graph *graph, fr_level level, fr_error *err);
+};
+
+/* Gives each node to the first provider that takes it, then has each provider compile its share. */
+fr_status fr_partition(fr_graph *graph, const fr_provider *const *providers, size_t provider_count,
+                       fr_level level, fr_error *err);
+
+#endif

@@ -1,0 +1,186 @@
+/* Running a session: feeds are checked against the model's declarations, then lent to a context. */
+#include <string.h>
+
+#include "session/api.h"
+#include "session/session.h"
+
+typedef struct request {
+    const fr_feed *feeds;
+    size_t feed_count;
+    const char *const *output_names;
+    size_t output_count;
+    fr_value **outputs;
+} request;
+
+static fr_context *take_context(fr_session *session) {
+    for (size_t i = 0; i < FR_KEPT_CONTEXTS; i++) {
+        fr_context *context = atomic_exchange(&session->idle_contexts[i], NULL);
+        if (context)
+            return context;
+    }
+    return fr_context_create(session->program, session->pool, &session->options.logger);
+}
+
+static void return_context(fr_session *session, fr_context *context) {
+    for (size_t i = 0; i < FR_KEPT_CONTEXTS; i++) {
+        fr_context *vacant = NULL;
+        if (atomic_compare_exchange_strong(&session->idle_contexts[i], &vacant, context))
+            return;
+    }
+    fr_context_destroy(context);
+}
+
+static fr_status find_port(const fr_session *session, fr_port_role role, const char *name,
+                           const fr_port **port, fr_error *err) {
+    const bool is_input = role == FR_PORT_INPUT;
+    if (!name)
+        return fr_fail(err, FR_INVALID_ARGUMENT, "the name of an input or output is NULL");
+    *port = fr_table_get(is_input ? &session->inputs : &session->outputs, name, strlen(name));
+    if (*port)
+        return FR_OK;
+    const char *what = is_input ? "input" : "output";
+    fr_error_set(err, FR_INVALID_ARGUMENT, "the model has no %s named '%.200s'; its %ss are:", what,
+                 name, what);
+    for (size_t i = 0; i < session->description->ports[role].count; i++)
+        fr_error_append(err, "%s '%s'", i ? "," : "",
+                        session->description->ports[role].items[i].name);
+    return FR_INVALID_ARGUMENT;
+}
+
+/* Its place among the program's inputs, where the overridable ones follow the others. */
+static size_t input_index(const fr_description *description, const fr_port *port) {
+    const size_t required_count = description->ports[FR_PORT_INPUT].count;
+    const size_t index =
+        ((uintptr_t)port - (uintptr_t)description->ports[FR_PORT_INPUT].items) / sizeof *port;
+    return index < required_count
+               ? index
+               : required_count + (size_t)(port - description->ports[FR_PORT_OVERRIDABLE].items);
+}
+
+static fr_status check_type(const fr_port *port, const fr_value *value, fr_error *err) {
+    const fr_value *map =
+        value->kind == FR_SEQUENCE && value->count ? fr_value_items(value) : value;
+    const fr_dtype key_dtype = map->kind == FR_MAP ? fr_value_items(map)->dtype : FR_UNDEFINED;
+    const bool items_fit = map->kind == FR_SEQUENCE ? !map->count : key_dtype == port->key_dtype;
+    if (port->kind == FR_NONE || (value->kind == FR_NONE && port->is_optional) ||
+        (value->kind == port->kind && value->dtype == port->dtype && items_fit))
+        return FR_OK;
+    if (value->kind == FR_NONE)
+        return fr_fail(err, FR_INVALID_ARGUMENT, "input '%s' must be %s, but has no value",
+                       port->name, port->type);
+    return fr_fail(err, FR_INVALID_ARGUMENT, "input '%s' must be %s, but is %s(%s%s%s)", port->name,
+                   port->type, fr_kind_name(value->kind), key_dtype ? fr_dtype_name(key_dtype) : "",
+                   key_dtype ? "," : "", fr_dtype_name(value->dtype));
+}
+
+static fr_status check_shape(const fr_port *port, const fr_value *value, fr_error *err) {
+    if (value->kind != FR_TENSOR || port->rank < 0)
+        return FR_OK;
+    bool fits = value->rank == port->rank;
+    for (int axis = 0; fits && axis < port->rank; axis++)
+        fits = port->dims[axis] < 0 || port->dims[axis] == value->dims[axis];
+    if (fits)
+        return FR_OK;
+    return fr_fail(err, FR_INVALID_ARGUMENT, "input '%s' must have shape %s, but has %s",
+                   port->name, fr_dims_text(port->dims, port->rank).text,
+                   fr_value_shape_text(value).text);
+}
+
+static fr_status lend_feed(const fr_session *session, fr_context *context, const fr_feed *feed,
+                           bool *is_fed, fr_error *err) {
+    const fr_port *port;
+    FR_TRY(find_port(session, FR_PORT_INPUT, feed->name, &port, err));
+    const size_t index = input_index(session->description, port);
+    if (is_fed[index])
+        return fr_fail(err, FR_INVALID_ARGUMENT, "input '%s' is fed twice", port->name);
+    is_fed[index] = true;
+    fr_value *value =
+        fr_context_set_input(context, index, feed->value ? feed->value : &(fr_value){0});
+    /* Clients feed a scalar as a vector of one, and ONNX Runtime lets them. */
+    if (port->rank == 0 && value->kind == FR_TENSOR && value->count == 1)
+        value->rank = 0;
+    FR_TRY(check_type(port, value, err));
+    return check_shape(port, value, err);
+}
+
+static fr_status lend_feeds(const fr_session *session, fr_context *context, const request *r,
+                            fr_error *err) {
+    const size_t input_count = (size_t)session->program->main.inputs.count;
+    bool *is_fed = FR_NEW(&context->workspace.scratch, bool, input_count);
+    if (!is_fed)
+        return fr_out_of_memory(err);
+    for (size_t i = 0; i < r->feed_count; i++)
+        FR_TRY(lend_feed(session, context, &r->feeds[i], is_fed, err));
+
+    fr_status status = FR_OK;
+    for (size_t i = 0; i < input_count; i++) {
+        if (is_fed[i])
+            continue;
+        fr_context_set_input(context, i, NULL);
+        const fr_port *port = fr_model_port(&session->description->info, FR_PORT_INPUT, i);
+        if (port && !port->is_optional && status == FR_OK)
+            status =
+                fr_fail(err, FR_INVALID_ARGUMENT, "required inputs are missing: '%s'", port->name);
+        else if (port && !port->is_optional)
+            fr_error_append(err, ", '%s'", port->name);
+    }
+    return status;
+}
+
+static fr_status find_output(const fr_session *session, const request *r, size_t position,
+                             size_t *index, fr_error *err) {
+    const size_t count = session->description->ports[FR_PORT_OUTPUT].count;
+    *index = position;
+    if (!r->output_names && r->output_count > count)
+        return fr_fail(err, FR_INVALID_ARGUMENT,
+                       "%zu outputs were asked for, but the model has %zu", r->output_count, count);
+    if (r->output_names) {
+        const fr_port *port;
+        FR_TRY(find_port(session, FR_PORT_OUTPUT, r->output_names[position], &port, err));
+        *index = (size_t)(port - session->description->ports[FR_PORT_OUTPUT].items);
+    }
+    return FR_OK;
+}
+
+static fr_status run(const fr_session *session, fr_context *context, const request *r,
+                     fr_error *err) {
+    size_t index;
+    for (size_t i = 0; i < r->output_count; i++)
+        FR_TRY(find_output(session, r, i, &index, err));
+    FR_TRY(lend_feeds(session, context, r, err));
+    FR_TRY(fr_context_run(context, err));
+    for (size_t i = 0; i < r->output_count; i++) {
+        FR_TRY(find_output(session, r, i, &index, err));
+        r->outputs[i] = fr_value_handle_create(session->options.allocator);
+        if (!r->outputs[i])
+            return fr_out_of_memory(err);
+        FR_TRY(fr_context_take_output(context, index, r->outputs[i], err));
+    }
+    return FR_OK;
+}
+
+fr_status fr_session_run(fr_session *session, const fr_feed *feeds, size_t feed_count,
+                         const char *const *output_names, size_t output_count, fr_value **outputs,
+                         fr_error *err) {
+    FR_ENSURE_ERROR(err);
+    if (output_count)
+        FR_REQUIRE_ARGUMENT(outputs, err);
+    for (size_t i = 0; i < output_count; i++)
+        outputs[i] = NULL;
+    FR_REQUIRE_ARGUMENT(session, err);
+    if (feed_count)
+        FR_REQUIRE_ARGUMENT(feeds, err);
+
+    fr_context *context = take_context(session);
+    if (!context)
+        return fr_out_of_memory(err);
+    const fr_status status = run(
+        session, context, &(request){feeds, feed_count, output_names, output_count, outputs}, err);
+    fr_context_finish(context, status == FR_OK);
+    return_context(session, context);
+    for (size_t i = 0; status != FR_OK && i < output_count; i++) {
+        fr_value_destroy(outputs[i]);
+        outputs[i] = NULL;
+    }
+    return status;
+}
