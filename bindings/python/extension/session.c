@@ -106,11 +106,18 @@ static PyObject *names_to_tuple(PyObject *names) {
                         names);
 }
 
+static PyObject *feed_to_items(PyObject *feed) {
+    if (PyDict_Check(feed) || PyObject_HasAttrString(feed, "items"))
+        return PyMapping_Items(feed);
+    return PyErr_Format(PyExc_TypeError, "input_feed must be a mapping, not %R",
+                        (PyObject *)Py_TYPE(feed));
+}
+
 static bool call_init(call *c, const fr_session *session, PyObject *names, PyObject *feed) {
     c->asked_names = names_to_tuple(names);
     if (!c->asked_names)
         return false;
-    c->feed_items = PyMapping_Items(feed);
+    c->feed_items = feed_to_items(feed);
     if (!c->feed_items)
         return false;
     const size_t feed_count = (size_t)PyList_Size(c->feed_items);

@@ -33,11 +33,13 @@ class EPFail(Exception):
     """An execution provider failed."""
 
 
+RUNTIME_EXCEPTION = 6
+
 _BY_STATUS: dict[int, tuple[type[Exception], str]] = {
     1: (Fail, "FAIL"),
     2: (InvalidArgument, "INVALID_ARGUMENT"),
     3: (NoSuchFile, "NO_SUCHFILE"),
-    6: (RuntimeException, "RUNTIME_EXCEPTION"),
+    RUNTIME_EXCEPTION: (RuntimeException, "RUNTIME_EXCEPTION"),
     7: (InvalidProtobuf, "INVALID_PROTOBUF"),
     9: (NotImplemented, "NOT_IMPLEMENTED"),
     10: (InvalidGraph, "INVALID_GRAPH"),

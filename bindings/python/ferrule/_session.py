@@ -7,7 +7,7 @@ from typing import Any
 
 from ferrule import _core
 from ferrule._description import ModelMetadata, NodeArg, Port
-from ferrule._errors import InvalidArgument
+from ferrule._errors import RUNTIME_EXCEPTION, InvalidArgument, make_error
 from ferrule._feeds import convert_feed
 from ferrule._options import SessionOptions
 from ferrule._providers import ProviderOptions, ProviderRequest, choose_providers, long_name
@@ -102,8 +102,11 @@ class InferenceSession:
         return [long_name(name) for name in self._session.providers()]
 
     def _require_inputs(self, input_feed: Mapping[str, Any]) -> None:
-        required = (port.name for port in self._input_ports if not port.is_optional)
+        """Raise what ONNX Runtime does for an input that is missing or None."""
+        required = [port.name for port in self._input_ports if not port.is_optional]
         if missing := [name for name in required if name not in input_feed]:
             raise ValueError(
                 f"Required inputs ({missing}) are missing from input feed ({list(input_feed)})."
             ) from None
+        if empty := [name for name in required if input_feed[name] is None]:
+            raise make_error(RUNTIME_EXCEPTION, f"required inputs are None: {empty}") from None
