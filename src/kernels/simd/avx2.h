@@ -27,6 +27,8 @@ FR_INLINE vf32 vf32_splat(float x) { return _mm256_set1_ps(x); }
 FR_INLINE vf32 vf32_load(const float *source) { return _mm256_loadu_ps(source); }
 FR_INLINE void vf32_store(float *target, vf32 x) { _mm256_storeu_ps(target, x); }
 FR_INLINE vf32 vf32_load_bytes(const void *source) { return _mm256_castsi256_ps(_mm256_loadu_si256(source)); }
+FR_INLINE vf32 vf32_load_f16(const uint16_t *source) { return _mm256_cvtph_ps(_mm_loadu_si128((const void *)source)); }
+FR_INLINE void vf32_store_f16(uint16_t *target, vf32 x) { _mm_storeu_si128((void *)target, _mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT)); }
 
 FR_INLINE vmask vmask_first(size_t n) { return _mm256_castsi256_ps(first_lanes(n)); }
 FR_INLINE vf32 vf32_load_n(const float *source, size_t n) { return _mm256_maskload_ps(source, first_lanes(n)); }

@@ -5,7 +5,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/common.h"
+#include "kernels/minifloat.h"
 
 #define FR_KERNEL(name) name##_scalar
 #define FR_ISA_NAME "scalar"
@@ -24,6 +24,10 @@ FR_INLINE void vf32_store(float *target, vf32 x) { *target = x; }
 
 /* From an address with no alignment at all, as weights in a file have. */
 FR_INLINE vf32 vf32_load_bytes(const void *source) { vf32 x; memcpy(&x, source, sizeof x); return x; }
+
+/* From and to float16, rounding to nearest. */
+FR_INLINE vf32 vf32_load_f16(const uint16_t *source) { return fr_minifloat_decode(FR_F16_FORMAT, *source); }
+FR_INLINE void vf32_store_f16(uint16_t *target, vf32 x) { *target = (uint16_t)fr_minifloat_encode(FR_F16_FORMAT, x); }
 
 /* The first n lanes, n <= VF32_LANES; a load zeroes the others. */
 FR_INLINE vmask vmask_first(size_t n) { return n > 0; }
