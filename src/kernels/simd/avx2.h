@@ -53,6 +53,12 @@ FR_INLINE vmask vf32_is_nan(vf32 x) { return _mm256_cmp_ps(x, x, _CMP_UNORD_Q); 
 FR_INLINE vf32 vf32_select(vmask mask, vf32 chosen, vf32 otherwise) { return _mm256_blendv_ps(otherwise, chosen, mask); }
 // clang-format on
 
+/* Separate loads: the gather instruction is slower on AMD, and on Intel with recent microcode. */
+FR_INLINE vf32 vf32_gather(const float *source, const int32_t *at) {
+    return _mm256_setr_ps(source[at[0]], source[at[1]], source[at[2]], source[at[3]], source[at[4]],
+                          source[at[5]], source[at[6]], source[at[7]]);
+}
+
 FR_INLINE float vf32_sum_lanes(vf32 x) {
     __m128 sum = _mm_add_ps(_mm256_castps256_ps128(x), _mm256_extractf128_ps(x, 1));
     sum = _mm_add_ps(sum, _mm_movehl_ps(sum, sum));

@@ -56,6 +56,9 @@ FR_INLINE vmask vf32_equal(vf32 a, vf32 b) { return a == b; }
 FR_INLINE vmask vf32_is_nan(vf32 x) { return isnan(x); }
 FR_INLINE vf32 vf32_select(vmask mask, vf32 chosen, vf32 otherwise) { return mask ? chosen : otherwise; }
 
+/* Lane i is source[at[i]]. */
+FR_INLINE vf32 vf32_gather(const float *source, const int32_t *at) { return source[*at]; }
+
 FR_INLINE float vf32_sum_lanes(vf32 x) { return x; }
 FR_INLINE float vf32_max_lanes(vf32 x) { return x; } /* unspecified if a lane is NaN */
 

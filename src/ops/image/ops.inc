@@ -1,0 +1,4 @@
+FR_OP(resize)
+FR_OP(resize_10)
+FR_OP(upsample)
+FR_OP(upsample_1)
