@@ -3,6 +3,7 @@
 FR_GROUP(activation)
 FR_GROUP(convert)
 FR_GROUP(elementwise)
+FR_GROUP(gates)
 FR_GROUP(gemm)
 FR_GROUP(normalize)
 FR_GROUP(reduce)

@@ -1,0 +1,3 @@
+FR_OP(gru)
+FR_OP(lstm)
+FR_OP(rnn)
