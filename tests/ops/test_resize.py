@@ -1,10 +1,11 @@
 """Resize and Upsample."""
 
-import ferrule
 import ml_dtypes
 import numpy as np
 import pytest
 from harness import check, normal, onnxruntime_oracle, run
+
+import ferrule
 
 ERRORS = (ferrule.Fail, ferrule.InvalidArgument, ferrule.InvalidGraph, ferrule.RuntimeException)
 TRANSFORMS = [

@@ -1,11 +1,12 @@
 """RNN, GRU and LSTM."""
 
-import ferrule
 import ml_dtypes
 import numpy as np
 import pytest
 from harness import check, make_model, node_model, normal, onnxruntime_oracle, run, session
 from onnx import helper
+
+import ferrule
 
 GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
 FUNCTIONS = {"RNN": 1, "GRU": 2, "LSTM": 3}
