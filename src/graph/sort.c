@@ -17,7 +17,7 @@ static fr_status push_producers(sorter *s, const fr_node *node) {
         if (!producer || producer->graph != s->graph || producer->mark == PLACED)
             continue;
         if (producer->mark == OPEN)
-            return fr_fail(s->err, FR_INVALID_GRAPH, "the graph has a cycle through node '%s' (%s)",
+            return fr_fail(s->err, FR_FAIL, "the graph has a cycle through node '%s' (%s)",
                            producer->name, producer->op_type);
         if (!FR_PUSH(&s->arena, &s->stack, producer))
             return fr_out_of_memory(s->err);
