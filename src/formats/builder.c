@@ -37,6 +37,12 @@ fr_status fr_builder_blame_node(fr_builder *b, fr_string name, fr_string op_type
 }
 
 fr_status fr_builder_finish(fr_builder *b) {
+    for (size_t i = 0; i < b->flaws.count; i++) {
+        const fr_flaw *flaw = &b->flaws.items[i];
+        if (flaw->edge->use_count)
+            return fr_fail(b->err, FR_FAIL, "initializer '%.256s': %s", flaw->edge->name,
+                           flaw->message);
+    }
     fr_graph *graph = b->model->graph;
     for (size_t i = 0; i < b->overridable_inputs.count; i++)
         if (!FR_PUSH(&b->model->arena, &graph->inputs, b->overridable_inputs.items[i]))

@@ -9,6 +9,12 @@
 #include "formats/model.h"
 #include "formats/text.h"
 
+/* An initializer that could not be read. */
+typedef struct fr_flaw {
+    const fr_edge *edge;
+    const char *message;
+} fr_flaw;
+
 typedef struct fr_builder {
     fr_model *model;
     const fr_read_settings *settings;
@@ -23,6 +29,7 @@ typedef struct fr_builder {
     FR_VECTOR(fr_operator_count *) operators;
     fr_table operators_by_domain, data_files;
     FR_VECTOR(fr_edge *) overridable_inputs;
+    FR_VECTOR(fr_flaw) flaws;
     fr_edge omitted; /* what the name of a function's omitted input stands for */
 } fr_builder;
 
@@ -99,6 +106,12 @@ static inline bool fr_scope_is_main(const fr_scope *scope) {
 
 /* Takes over the value's reference. Of two constants with one name, the later wins. */
 fr_status fr_scope_define_constant(fr_builder *b, fr_scope *scope, fr_string name, fr_value *value);
+
+/* The same, after reading the value gave `status`. As in ONNX Runtime, a failure counts only if the
+ * initializer turns out to be used, and then as FR_FAIL. */
+fr_status fr_scope_define_initializer(fr_builder *b, fr_scope *scope, fr_string name,
+                                      fr_status status, fr_value *value);
+
 fr_status fr_scope_add_input(fr_builder *b, fr_scope *scope, fr_string name, const fr_port *type);
 
 /* Makes the edge for a node's output, unless the name is empty. */

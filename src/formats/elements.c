@@ -55,6 +55,10 @@ static fr_status convert_to_bytes(fr_builder *b, fr_value *tensor, const uint8_t
         unpack(elements, stored, tensor->count, 4);
     else
         unpack(elements, stored, tensor->count, 2);
+    const fr_value view = {
+        .dtype = FR_UINT8, .count = fr_elements_stored_bytes(tensor), .data = (void *)stored};
+    if (view.count > FR_SMALL_CONSTANT_BYTES)
+        fr_model_evict(b->model, &view);
     return FR_OK;
 }
 

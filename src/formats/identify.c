@@ -47,8 +47,7 @@ static const signature binary_signatures[] = {
 #define SAVE_AS_BINARY "; load it with the onnx package and save it as .onnx"
 
 static const signature text_signatures[] = {
-    {0, "version https://git-lfs", "",
-     "a Git LFS pointer; fetch the real file with 'git lfs pull'"},
+    {0, FR_GIT_LFS_MAGIC, "", FR_GIT_LFS_VERDICT},
     {0, "", "ir_version", "ONNX written as text" SAVE_AS_BINARY},
     {0, "{", "irVersion", "ONNX written as text" SAVE_AS_BINARY},
     {0, "<", "<net ", "an OpenVINO model; get the ONNX file that it was made from"},

@@ -4,6 +4,9 @@
 
 #include "formats/text.h"
 
+#define FR_GIT_LFS_MAGIC "version https://git-lfs"
+#define FR_GIT_LFS_VERDICT "a Git LFS pointer; fetch the real file with 'git lfs pull'"
+
 /* A phrase to follow "it looks like", with advice; NULL if the bytes are nothing known. */
 const char *fr_identify(fr_string bytes);
 

@@ -29,16 +29,26 @@ static fr_status check_onnx(fr_string contents, fr_error *err) {
     return err->status;
 }
 
+/* The system has brought in the weights around each header that was read. */
+static void evict_sources(const fr_model *model) {
+    for (size_t i = 0; i < model->sources.count; i++) {
+        const fr_source *source = model->sources.items[i];
+        if (source->evict)
+            source->evict(source, source->bytes, source->size);
+    }
+}
+
 static fr_status read_any_format(fr_builder *b, fr_string contents) {
     b->size_bytes = contents.size;
     if (!contents.size)
-        return fr_fail(b->err, b->path ? FR_FAIL : FR_INVALID_ARGUMENT, "it is empty");
+        return fr_fail(b->err, FR_INVALID_ARGUMENT, "it is empty");
     if (fr_ort_recognises(contents)) {
         FR_TRY(fr_ort_read(b, contents));
     } else {
         FR_TRY(check_onnx(contents, b->err));
         FR_TRY(fr_onnx_read(b, contents));
     }
+    evict_sources(b->model);
     return fr_builder_finish(b);
 }
 
@@ -59,10 +69,7 @@ static fr_status read_file(fr_builder *b) {
                        "cannot load '%.800s': it is a directory; name the .onnx or .ort file in it",
                        b->path);
     FR_TRY(status);
-    FR_TRY(read_contents(b, (fr_string){source->bytes, source->size}));
-    /* The system has brought in the weights around each header that was read. */
-    source->evict(source, source->bytes, source->size);
-    return FR_OK;
+    return read_contents(b, (fr_string){source->bytes, source->size});
 }
 
 /* `contents` counts only if there is no path. */

@@ -1,5 +1,5 @@
 /* Turns names into edges, and adds nodes to graphs. */
-#include "formats/builder.h"
+#include "formats/elements.h"
 
 #include <limits.h>
 
@@ -53,6 +53,18 @@ fr_status fr_scope_define_constant(fr_builder *b, fr_scope *scope, fr_string nam
     const fr_status status = name.size ? define_constant(b, scope, name, value) : FR_OK;
     fr_value_release(value);
     return status;
+}
+
+fr_status fr_scope_define_initializer(fr_builder *b, fr_scope *scope, fr_string name,
+                                      fr_status status, fr_value *value) {
+    if (status == FR_OK || !name.size)
+        return fr_scope_define_constant(b, scope, name, value);
+    const char *message = fr_arena_string(&b->scratch, b->err->message);
+    FR_TRY(fr_elements_skip(b, value, FR_FLOAT32));
+    FR_TRY(fr_scope_define_constant(b, scope, name, value));
+    return message && FR_PUSH(&b->scratch, &b->flaws, (fr_flaw){local_edge(scope, name), message})
+               ? FR_OK
+               : fr_out_of_memory(b->err);
 }
 
 static fr_status make_overridable(fr_builder *b, fr_edge *edge, fr_string name,

@@ -2,6 +2,7 @@
 #include "formats/source.h"
 
 #include "base/file.h"
+#include "formats/identify.h"
 
 typedef struct file_source {
     fr_source source; /* first, so that its pointer converts back */
@@ -93,7 +94,10 @@ static fr_status open_confined(fr_builder *b, fr_string location, const fr_sourc
     FR_TRY(check_confined(b, path, folder));
     if (!fr_path_is_plain_file(path))
         return fr_fail(b->err, FR_FAIL, "'%s' is not a regular file", path);
-    return fr_source_open(b->model, path, source, b->err);
+    FR_TRY(fr_source_open(b->model, path, source, b->err));
+    if (fr_text_starts_with((fr_string){(*source)->bytes, (*source)->size}, FR_GIT_LFS_MAGIC))
+        return fr_fail(b->err, FR_FAIL, "it is " FR_GIT_LFS_VERDICT);
+    return FR_OK;
 }
 
 fr_status fr_source_open_external(fr_builder *b, fr_string location, const fr_source **source) {

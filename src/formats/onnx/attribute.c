@@ -134,31 +134,19 @@ static fr_status tensor_of(fr_builder *b, const fr_attribute *value, fr_value *t
     return fr_value_clone(tensor, &view, &b->model->heap, b->err);
 }
 
-static bool is_constant_form(fr_string name, uint32_t field) {
-    static const struct {
-        char name[sizeof "value_strings"];
-        uint8_t field;
-    } forms[] = {{"value", ATTRIBUTE_TENSOR},        {"sparse_value", ATTRIBUTE_SPARSE_TENSOR},
-                 {"value_int", ATTRIBUTE_INT},       {"value_ints", ATTRIBUTE_INTS},
-                 {"value_float", ATTRIBUTE_FLOAT},   {"value_floats", ATTRIBUTE_FLOATS},
-                 {"value_string", ATTRIBUTE_STRING}, {"value_strings", ATTRIBUTE_STRINGS}};
-    bool has_name = false, has_field = false;
-    for (size_t i = 0; i < FR_COUNT_OF(forms); i++) {
-        has_name |= fr_text_is(name, forms[i].name);
-        has_field |= field == forms[i].field;
-    }
-    /* They need not agree: exporters write value=1.0, and ONNX Runtime goes by the type. */
-    return has_name && has_field;
+static bool can_be_constant(uint32_t field) {
+    return holds_tensor(field) ||
+           (field >= ATTRIBUTE_FLOAT && field <= ATTRIBUTE_STRINGS && field != ATTRIBUTE_GRAPH);
 }
 
+/* Goes by the attribute's type and not its name, as ONNX Runtime does: exporters write value=1. */
 fr_status fr_onnx_read_constant(const fr_onnx_place *place, fr_string node, fr_value *tensor) {
     fr_builder *b = place->reader->builder;
     FR_EACH_FIELD (attribute, node, NODE_ATTRIBUTE) {
         fr_onnx_argument argument;
         FR_TRY(fr_onnx_follow_reference(place, attribute, &argument));
         const uint32_t field = value_field(argument.attribute);
-        if (!argument.attribute.data ||
-            !is_constant_form(fr_pb_bytes(attribute, ATTRIBUTE_NAME), field))
+        if (!argument.attribute.data || !can_be_constant(field))
             continue;
         if (holds_tensor(field))
             return read_tensor(b, argument.attribute, field, tensor);
@@ -166,5 +154,5 @@ fr_status fr_onnx_read_constant(const fr_onnx_place *place, fr_string node, fr_v
         FR_TRY(read_plain(b, argument.attribute, field, &value));
         return tensor_of(b, &value, tensor);
     }
-    return fr_fail(b->err, FR_INVALID_GRAPH, "it has no attribute that gives its value");
+    return fr_fail(b->err, FR_FAIL, "it has no attribute that gives its value");
 }

@@ -2,10 +2,11 @@
  * graph, in a scope of their own where the function's inputs and outputs are the caller's edges. */
 #include "formats/onnx/reader.h"
 
-/* Functions that each call the next one twice make a small file expand without end. These are far
- * above what the largest real models need. */
+/* Functions that each call the next one twice make a small file expand without end. So there are
+ * limits on the nodes, and on the bytes that are read and allocated, which grow with the file. */
 #define MAX_INLINED_NODES ((size_t)500000)
-#define MAX_INLINED_BYTES ((size_t)2 << 30)
+#define INLINING_BYTES ((size_t)1 << 30)
+#define INLINING_BYTES_PER_FILE_BYTE 64
 
 /* The first Identity that takes every kind of value. */
 #define IDENTITY_OPSET 16
@@ -57,13 +58,16 @@ fr_status fr_onnx_find_function(fr_onnx_reader *reader, fr_string node,
 }
 
 static fr_status charge(fr_onnx_reader *reader, size_t node_count, size_t size_bytes) {
+    const fr_builder *b = reader->builder;
+    const size_t limit_bytes =
+        fr_size_add(INLINING_BYTES, fr_size_mul(b->size_bytes, INLINING_BYTES_PER_FILE_BYTE));
     reader->inlined_node_count += node_count;
     reader->inlined_bytes = fr_size_add(reader->inlined_bytes, size_bytes);
-    if (reader->inlined_node_count > MAX_INLINED_NODES ||
-        reader->inlined_bytes > fr_size_add(MAX_INLINED_BYTES, reader->builder->size_bytes))
-        return fr_fail(reader->builder->err, FR_INVALID_GRAPH,
+    if (reader->inlined_node_count > MAX_INLINED_NODES || reader->inlined_bytes > limit_bytes ||
+        b->model->arena.total_bytes + b->scratch.total_bytes > limit_bytes)
+        return fr_fail(b->err, FR_INVALID_GRAPH,
                        "the model's functions expand to more than %zu nodes or %zu bytes",
-                       MAX_INLINED_NODES, MAX_INLINED_BYTES);
+                       MAX_INLINED_NODES, limit_bytes);
     return FR_OK;
 }
 
@@ -79,7 +83,7 @@ fr_status fr_onnx_follow_reference(const fr_onnx_place *place, fr_string attribu
                        FR_TEXT_ARGS(name));
     const fr_onnx_argument *given = fr_table_get(&place->call->arguments, name.data, name.size);
     *argument = given ? *given : (fr_onnx_argument){0};
-    return charge(place->reader, 1, argument->attribute.size);
+    return charge(place->reader, 0, argument->attribute.size);
 }
 
 fr_status fr_onnx_qualified_name(const fr_onnx_place *place, fr_string node, fr_string *name) {

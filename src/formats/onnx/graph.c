@@ -24,20 +24,16 @@ static fr_status define_initializer(const fr_onnx_place *place, fr_string messag
     const fr_string name =
         fr_pb_bytes(is_sparse ? fr_pb_bytes(message, SPARSE_VALUES) : message, TENSOR_NAME);
     fr_value tensor = {0};
-    FR_TRY(fr_builder_blame(b, "initializer", name,
-                            is_sparse ? fr_onnx_read_sparse_tensor(b, message, &tensor)
-                                      : fr_onnx_read_tensor(b, message, &tensor)));
-    return fr_scope_define_constant(b, place->scope, name, &tensor);
+    const fr_status status = is_sparse ? fr_onnx_read_sparse_tensor(b, message, &tensor)
+                                       : fr_onnx_read_tensor(b, message, &tensor);
+    return fr_scope_define_initializer(b, place->scope, name, status, &tensor);
 }
 
 static fr_status define_constant(const fr_onnx_place *place, fr_string node) {
     fr_builder *b = place->reader->builder;
-    const size_t input_count = fr_pb_count(node, NODE_INPUT);
     const size_t output_count = fr_pb_count(node, NODE_OUTPUT);
-    if (input_count != 0 || output_count != 1)
-        return fr_fail(b->err, FR_INVALID_GRAPH,
-                       "expected no inputs and one output, but found %zu and %zu", input_count,
-                       output_count);
+    if (output_count != 1)
+        return fr_fail(b->err, FR_INVALID_GRAPH, "it has %zu outputs, not one", output_count);
     fr_value tensor = {0};
     FR_TRY(fr_onnx_read_constant(place, node, &tensor));
     return fr_scope_define_constant(b, place->scope, fr_pb_bytes(node, NODE_OUTPUT), &tensor);

@@ -98,10 +98,9 @@ static fr_status define_initializers(fr_builder *b, fr_fb_table graph, int field
         const fr_string name =
             fr_fb_string(is_sparse ? fr_fb_child(table, SPARSE_VALUES) : table, TENSOR_NAME);
         fr_value tensor = {0};
-        FR_TRY(fr_builder_blame(b, "initializer", name,
-                                is_sparse ? read_sparse_tensor(b, table, &tensor)
-                                          : read_tensor(b, table, &tensor)));
-        FR_TRY(fr_scope_define_constant(b, scope, name, &tensor));
+        const fr_status status =
+            is_sparse ? read_sparse_tensor(b, table, &tensor) : read_tensor(b, table, &tensor);
+        FR_TRY(fr_scope_define_initializer(b, scope, name, status, &tensor));
     }
     return FR_OK;
 }
