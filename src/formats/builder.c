@@ -23,12 +23,6 @@ fr_status fr_builder_descend(fr_builder *b) {
     return FR_OK;
 }
 
-fr_status fr_builder_blame(fr_builder *b, const char *kind, fr_string name, fr_status status) {
-    if (status != FR_OK)
-        fr_error_prefix(b->err, "%s '%.*s'", kind, FR_TEXT_ARGS(name));
-    return status;
-}
-
 fr_status fr_builder_blame_node(fr_builder *b, fr_string name, fr_string op_type,
                                 fr_status status) {
     if (status != FR_OK)

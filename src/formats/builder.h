@@ -69,7 +69,13 @@ static inline fr_status fr_builder_ascend(fr_builder *b, fr_status status) {
 }
 
 /* These pass a status on; after a failure, they say where it happened. */
-fr_status fr_builder_blame(fr_builder *b, const char *kind, fr_string name, fr_status status);
+static inline fr_status fr_builder_blame(fr_builder *b, const char *kind, fr_string name,
+                                         fr_status status) {
+    if (status != FR_OK)
+        fr_error_prefix(b->err, "%s '%.*s'", kind, FR_TEXT_ARGS(name));
+    return status;
+}
+
 fr_status fr_builder_blame_node(fr_builder *b, fr_string name, fr_string op_type, fr_status status);
 
 /* Completes the description and sorts the graph. */

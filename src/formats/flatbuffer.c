@@ -2,6 +2,7 @@
 
 /* Real files share names, which a reader visits a few times per use. */
 #define VISITS_PER_BYTE 64
+#define LEAST_ALLOWANCE_BYTES ((uint64_t)4 << 20)
 
 /* What following a reference is charged: about the memory that a reader spends on its target. */
 #define REFERENCE_COST_BYTES 64
@@ -54,7 +55,9 @@ static fr_string scalars_at(fr_flatbuffer *buffer, size_t at, size_t item_bytes)
 }
 
 fr_fb_table fr_fb_open(fr_flatbuffer *buffer, fr_string bytes) {
-    *buffer = (fr_flatbuffer){.bytes = bytes, .allowance = (uint64_t)bytes.size * VISITS_PER_BYTE};
+    *buffer = (fr_flatbuffer){.bytes = bytes,
+                              .allowance =
+                                  LEAST_ALLOWANCE_BYTES + (uint64_t)bytes.size * VISITS_PER_BYTE};
     return (fr_fb_table){buffer, follow(buffer, 0)};
 }
 

@@ -38,7 +38,7 @@ bool fr_pb_next(fr_string *rest, uint32_t number, fr_string *item);
 size_t fr_pb_count(fr_string message, uint32_t number);
 
 #define FR_EACH_FIELD(item, message, number)                                                       \
-    for (fr_string item##_rest = (message), item; fr_pb_next(&item##_rest, number, &item);)
+    for (fr_string item##_rest = (message), item; fr_pb_next(&item##_rest, number, &(item));)
 
 /* Reads repeated numbers of one wire type, packed or not. Stores the low `item_bytes` bytes of the
  * first `capacity` of them, and returns how many there are. */

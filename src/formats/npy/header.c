@@ -87,7 +87,7 @@ static bool parse_dictionary(fr_string text, dictionary *d) {
 
 /* ---- Reading ---- */
 
-static fr_dtype dtype_of(char kind, int64_t size) {
+static fr_dtype dtype_of(int kind, int64_t size) {
     if (kind == 'U' || kind == 'S')
         return size > 0 && size <= INT32_MAX / 4 ? FR_STRING : FR_UNDEFINED;
     for (fr_dtype dtype = FR_FLOAT32; dtype < FR_DTYPE_COUNT; dtype++)
@@ -101,7 +101,7 @@ static fr_status parse_descr(fr_string descr, fr_npy_header *header, fr_error *e
     header->is_big_endian = take(&rest, ">");
     if (!header->is_big_endian && !take(&rest, "<") && !take(&rest, "|"))
         take(&rest, "=");
-    const char kind = rest.size ? rest.data[0] : '\0';
+    const int kind = rest.size ? (uint8_t)rest.data[0] : 0;
     if (kind == 'O')
         return fr_fail(err, FR_INVALID_ARGUMENT,
                        "it holds pickled Python objects; convert the array with astype(), to str "
