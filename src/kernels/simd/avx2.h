@@ -50,6 +50,7 @@ FR_INLINE vf32 vf32_max(vf32 a, vf32 b) { return _mm256_max_ps(a, b); }
 FR_INLINE vmask vf32_less(vf32 a, vf32 b) { return _mm256_cmp_ps(a, b, _CMP_LT_OQ); }
 FR_INLINE vmask vf32_equal(vf32 a, vf32 b) { return _mm256_cmp_ps(a, b, _CMP_EQ_OQ); }
 FR_INLINE vmask vf32_is_nan(vf32 x) { return _mm256_cmp_ps(x, x, _CMP_UNORD_Q); }
+FR_INLINE bool vmask_all(vmask mask) { return _mm256_movemask_ps(mask) == 0xff; }
 FR_INLINE vf32 vf32_select(vmask mask, vf32 chosen, vf32 otherwise) { return _mm256_blendv_ps(otherwise, chosen, mask); }
 // clang-format on
 

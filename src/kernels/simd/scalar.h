@@ -54,6 +54,7 @@ FR_INLINE vf32 vf32_max(vf32 a, vf32 b) { return a > b ? a : b; }
 FR_INLINE vmask vf32_less(vf32 a, vf32 b) { return a < b; }
 FR_INLINE vmask vf32_equal(vf32 a, vf32 b) { return a == b; }
 FR_INLINE vmask vf32_is_nan(vf32 x) { return isnan(x); }
+FR_INLINE bool vmask_all(vmask mask) { return mask; }
 FR_INLINE vf32 vf32_select(vmask mask, vf32 chosen, vf32 otherwise) { return mask ? chosen : otherwise; }
 
 /* Lane i is source[at[i]]. */
