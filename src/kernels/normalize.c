@@ -1,5 +1,7 @@
 #include "kernels/normalize.h"
 
+#include <math.h>
+
 #include "kernels/simd/simd.h"
 
 FR_INLINE float sum_of_four(const vf32 sums[4]) {
@@ -75,8 +77,24 @@ static void FR_KERNEL(normalize_add_f32)(float *y, const float *a, const float *
         y[i] = a[i] + b[i];
 }
 
+static void FR_KERNEL(normalize_damp_f32)(float *y, const float *x, size_t length, float bias,
+                                          float alpha, float beta) {
+    if (beta != 0.75F) {
+        for (size_t i = 0; i < length; i++)
+            y[i] = x[i] / powf(bias + alpha * y[i], beta);
+        return;
+    }
+    for (size_t i = 0; i < length; i += VF32_LANES) {
+        const vf32 root = vf32_sqrt(
+            vf32_muladd(vf32_load_upto(y + i, length - i), vf32_splat(alpha), vf32_splat(bias)));
+        const vf32 power = vf32_mul(root, vf32_sqrt(root));
+        vf32_store_upto(y + i, vf32_div(vf32_load_upto(x + i, length - i), power), length - i);
+    }
+}
+
 const fr_normalize_kernels FR_KERNEL(fr_normalize_kernels) = {
     .deviations = FR_KERNEL(normalize_deviations_f32),
     .rescale = FR_KERNEL(normalize_rescale_f32),
     .add = FR_KERNEL(normalize_add_f32),
+    .damp = FR_KERNEL(normalize_damp_f32),
 };

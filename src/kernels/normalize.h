@@ -24,6 +24,9 @@ typedef struct fr_normalize_kernels {
 
     /* y = a + b; `y` may be either. */
     void (*add)(float *y, const float *a, const float *b, size_t length);
+
+    /* y = x / (bias + alpha * y) ^ beta, quickest for the usual beta of 0.75. */
+    void (*damp)(float *y, const float *x, size_t length, float bias, float alpha, float beta);
 } fr_normalize_kernels;
 
 #endif

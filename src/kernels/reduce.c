@@ -165,8 +165,50 @@ static void FR_KERNEL(reduce_divide_f32)(float *y, size_t count, float divisor) 
                         count - i);
 }
 
+static void FR_KERNEL(reduce_dots_f32)(float *y, const float *a, const float *b, size_t length,
+                                       size_t count) {
+    for (size_t row = 0; row < count; row++, a += length) {
+        const vf32 zero = vf32_splat(0.0F);
+        vf32 sums[4] = {zero, zero, zero, zero};
+        size_t i = 0;
+        for (; i + 4 * VF32_LANES <= length; i += 4 * VF32_LANES) {
+            FR_UNROLL
+            for (size_t j = 0; j < 4; j++)
+                sums[j] = vf32_muladd(vf32_load(a + i + j * VF32_LANES),
+                                      vf32_load(b + i + j * VF32_LANES), sums[j]);
+        }
+        for (; i < length; i += VF32_LANES)
+            sums[0] = vf32_muladd(vf32_load_upto(a + i, length - i),
+                                  vf32_load_upto(b + i, length - i), sums[0]);
+        y[row] = vf32_sum_lanes(vf32_add(vf32_add(sums[0], sums[1]), vf32_add(sums[2], sums[3])));
+    }
+}
+
+static size_t FR_KERNEL(reduce_find_f32)(const float *x, size_t length, float bound,
+                                         bool downwards) {
+    const float sign = downwards ? -1.0F : 1.0F, limit = sign * bound;
+    size_t i = 0;
+    while (i + VF32_LANES <= length &&
+           vmask_all(vf32_less(vf32_mul(vf32_load(x + i), vf32_splat(sign)), vf32_splat(limit))))
+        i += VF32_LANES;
+    while (i < length && x[i] * sign < limit)
+        i++;
+    return i;
+}
+
+static void FR_KERNEL(reduce_mark_f32)(int64_t *positions, const float *x, const float *best,
+                                       size_t count, int64_t position) {
+    for (size_t i = 0; i < count; i++) {
+        const int64_t mask = -(int64_t)((x[i] == best[i]) | (x[i] != x[i]));
+        positions[i] = (position & mask) | (positions[i] & ~mask);
+    }
+}
+
 const fr_reduce_kernels FR_KERNEL(fr_reduce_kernels) = {
     .rows = FR_KERNEL(reduce_rows_f32),
     .columns = FR_KERNEL(reduce_columns_f32),
     .divide = FR_KERNEL(reduce_divide_f32),
+    .dots = FR_KERNEL(reduce_dots_f32),
+    .find = FR_KERNEL(reduce_find_f32),
+    .mark = FR_KERNEL(reduce_mark_f32),
 };

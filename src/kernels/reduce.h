@@ -1,5 +1,5 @@
-/* Folding float32 along rows and down columns. Every fold keeps NaN. Rounding errors grow with the
- * length, so callers cut a long fold into pieces and fold the results. */
+/* Folding and searching float32 along rows and down columns. Every fold keeps NaN. Rounding errors
+ * grow with the length, so callers cut a long fold into pieces and fold the results. */
 #ifndef FR_KERNELS_REDUCE_H
 #define FR_KERNELS_REDUCE_H
 
@@ -30,6 +30,17 @@ typedef struct fr_reduce_kernels {
 
     /* In place. */
     void (*divide)(float *y, size_t count, float divisor);
+
+    /* The products of `count` consecutive rows of `a` with the one row `b`. */
+    void (*dots)(float *y, const float *a, const float *b, size_t length, size_t count);
+
+    /* The position of the first element that is NaN or at least `bound` (at most, if `downwards`);
+     * `length` if there is none. */
+    size_t (*find)(const float *x, size_t length, float bound, bool downwards);
+
+    /* Sets positions[i] to `position` wherever x[i] is best[i] or NaN. */
+    void (*mark)(int64_t *positions, const float *x, const float *best, size_t count,
+                 int64_t position);
 } fr_reduce_kernels;
 
 #endif

@@ -12,4 +12,9 @@ bool fr_reduce_known_axes(const fr_node *node, unsigned *axis_mask, bool *keeps_
 void fr_reduced_info(fr_info *y, fr_dtype dtype, const fr_info *x, unsigned axis_mask,
                      bool keeps_dims);
 
+/* Sees input 0 as `shape`, which is not empty, and writes where along an axis it is greatest, or
+ * least: the first such place or the last. NaN beats every number. */
+fr_status fr_locate_extrema(fr_call *call, int64_t *positions, const fr_value *shape, int axis,
+                            bool wants_least, bool wants_last);
+
 #endif

@@ -1,0 +1,152 @@
+/* CumSum and CumProd. Each result is the one before it joined with the next element, in the
+ * tensor's own precision or float32. Integers wrap round. */
+#include <string.h>
+
+#include "kernels/normalize.h"
+#include "ops/reduce/fold.h"
+#include "ops/registry.h"
+
+typedef struct cumulative_attrs {
+    bool is_exclusive, is_reversed;
+} cumulative_attrs;
+
+/* The tensor seen as [outer, length, inner]. */
+typedef struct scan_job {
+    const fr_normalize_kernels *kernels;
+    cumulative_attrs attrs;
+    fr_dtype dtype;
+    bool multiplies;
+    const void *x;
+    void *y;
+    size_t length, inner;
+} scan_job;
+
+/* A row of this many results is still in the first-level cache when the next row needs it. */
+#define COLUMN_BLOCK ((size_t)512)
+
+static fr_status cumulative_parse(fr_parser *parser, void *attrs) {
+    cumulative_attrs *cumulative = attrs;
+    cumulative->is_exclusive = fr_attr_int_in(parser, "exclusive", 0, 0, 1);
+    cumulative->is_reversed = fr_attr_int_in(parser, "reverse", 0, 0, 1);
+    return FR_OK;
+}
+
+static fr_status cumulative_infer(fr_inference *inference) {
+    const fr_info *x = inference->inputs[0], *axis = inference->inputs[1];
+    FR_TRY(fr_expect_dtype(inference, 0, FR_NUMBERS));
+    FR_TRY(fr_expect_dtype(inference, 1, FR_INDICES));
+    const int64_t count = fr_info_count(axis);
+    if (count >= 0 && count != 1)
+        return fr_bad_shape(inference, "the axis must have one element, but its shape is %s",
+                            fr_info_shape_text(axis).text);
+    fr_info_set_like(&inference->outputs[0], x->dtype, x);
+    return FR_OK;
+}
+
+/* Elements [at] and every `step` after; unsigned arithmetic lets a step go backwards. */
+FR_INLINE void scan_line_as(const scan_job *job, bool multiplies, size_t at, size_t step) {
+    const bool is_exclusive = job->attrs.is_exclusive;
+    const size_t end = at + job->length * step;
+    if (job->dtype == FR_FLOAT32) {
+        for (float total = multiplies; at != end; at += step) {
+            const float before = total, x = ((const float *)job->x)[at];
+            total = multiplies ? total * x : total + x;
+            ((float *)job->y)[at] = is_exclusive ? before : total;
+        }
+    } else if (job->dtype == FR_FLOAT64) {
+        for (double total = multiplies; at != end; at += step) {
+            const double before = total, x = ((const double *)job->x)[at];
+            total = multiplies ? total * x : total + x;
+            ((double *)job->y)[at] = is_exclusive ? before : total;
+        }
+    } else {
+        for (uint64_t total = multiplies; at != end; at += step) {
+            const uint64_t before = total, x = ((const uint64_t *)job->x)[at];
+            total = multiplies ? total * x : total + x;
+            ((uint64_t *)job->y)[at] = is_exclusive ? before : total;
+        }
+    }
+}
+
+static size_t first_element(const scan_job *job, size_t outer, size_t column) {
+    return (outer * job->length + (job->attrs.is_reversed ? job->length - 1 : 0)) * job->inner +
+           column;
+}
+
+static size_t step_along(const scan_job *job) {
+    return job->attrs.is_reversed ? -job->inner : job->inner;
+}
+
+static void scan_lines(const void *context, size_t begin, size_t end, size_t thread) {
+    (void)thread;
+    const scan_job job = *(const scan_job *)context;
+    for (size_t line = begin; line < end; line++) {
+        const size_t at = first_element(&job, line / job.inner, line % job.inner);
+        if (job.multiplies)
+            scan_line_as(&job, true, at, step_along(&job));
+        else
+            scan_line_as(&job, false, at, step_along(&job));
+    }
+}
+
+static void sum_columns_f32(const void *context, size_t begin, size_t end, size_t thread) {
+    (void)thread;
+    const scan_job *job = context;
+    const size_t block_count = fr_ceil_div(job->inner, COLUMN_BLOCK);
+    const float *x = job->x;
+    float *y = job->y;
+    for (size_t item = begin; item < end; item++) {
+        const size_t column = item % block_count * COLUMN_BLOCK;
+        const size_t width = FR_MIN(COLUMN_BLOCK, job->inner - column);
+        size_t at = first_element(job, item / block_count, column);
+        if (job->attrs.is_exclusive)
+            memset(y + at, 0, width * sizeof(float));
+        else
+            memcpy(y + at, x + at, width * sizeof(float));
+        for (size_t row = 1; row < job->length; row++) {
+            const size_t next = at + step_along(job);
+            job->kernels->add(y + next, y + at, x + (job->attrs.is_exclusive ? at : next), width);
+            at = next;
+        }
+    }
+}
+
+static fr_status cumulative_run(fr_call *call) {
+    const fr_value *x = call->inputs[0];
+    int axis;
+    FR_TRY(fr_resolve_axis(fr_value_int(call->inputs[1], 0), x->rank, &axis, call->err));
+    const fr_dtype dtype = fr_fold_dtype(x->dtype);
+    const scan_job job = {.kernels = call->kernels->normalize,
+                          .attrs = *(const cumulative_attrs *)call->attrs,
+                          .dtype = dtype,
+                          .multiplies = call->op == &fr_op_cum_prod,
+                          .x = fr_call_read(call, 0, dtype),
+                          .y = fr_call_write(call, 0, dtype),
+                          .length = (size_t)x->dims[axis],
+                          .inner = fr_value_span(x, axis + 1, x->rank)};
+    if (!job.x || !job.y)
+        return fr_out_of_memory(call->err);
+    const size_t outer = fr_value_span(x, 0, axis);
+    if (dtype == FR_FLOAT32 && !job.multiplies && job.inner >= 8)
+        fr_parallel(call->pool, outer * fr_ceil_div(job.inner, COLUMN_BLOCK),
+                    job.length * FR_MIN(job.inner, COLUMN_BLOCK) / 2, sum_columns_f32, &job);
+    else
+        fr_parallel(call->pool, outer * job.inner, 3 * job.length + 20, scan_lines, &job);
+    return FR_OK;
+}
+
+#define CUMULATIVE_OP(op_name, opset)                                                              \
+    {                                                                                              \
+        .name = (op_name),                                                                         \
+        .since_opset = (opset),                                                                    \
+        .inputs = {2, 2},                                                                          \
+        .outputs = {1, 1},                                                                         \
+        .traits = FR_OP_PARTIAL_INPUTS,                                                            \
+        .attrs_size = sizeof(cumulative_attrs),                                                    \
+        .parse = cumulative_parse,                                                                 \
+        .infer = cumulative_infer,                                                                 \
+        .run = cumulative_run,                                                                     \
+    }
+
+const fr_op fr_op_cum_sum = CUMULATIVE_OP("CumSum", 11);
+const fr_op fr_op_cum_prod = CUMULATIVE_OP("CumProd", 26);
