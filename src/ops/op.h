@@ -22,6 +22,7 @@
 
 #define FR_DOMAIN_ML "ai.onnx.ml"
 #define FR_DOMAIN_MICROSOFT "com.microsoft"
+#define FR_DOMAIN_PRIVATE "ferrule" /* of providers' own operators, which no model can name */
 #define FR_NEWEST_OPSET 27
 
 #define FR_VARIADIC INT_MAX

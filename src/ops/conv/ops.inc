@@ -1,0 +1,8 @@
+FR_OP(conv)
+FR_OP(conv_transpose)
+FR_OP(max_pool)
+FR_OP(average_pool)
+FR_OP(lp_pool)
+FR_OP(global_average_pool)
+FR_OP(global_max_pool)
+FR_OP(global_lp_pool)

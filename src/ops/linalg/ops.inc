@@ -1,1 +1,3 @@
 FR_OP(det)
+FR_OP(matmul)
+FR_OP(gemm)

@@ -90,7 +90,8 @@ static fr_status widen_constant(fr_preparer *preparer, int input, const void **d
 fr_status fr_pack_constant(fr_preparer *preparer, int input, fr_weights weights,
                            fr_packed *packed) {
     const fr_value *constant = fr_prepare_constant(preparer, input);
-    if (!constant || !fr_dtype_in(constant->dtype, FR_FLOATS & ~FR_ONLY(FR_FLOAT64)))
+    if (!constant || !constant->count ||
+        !fr_dtype_in(constant->dtype, FR_FLOATS & ~FR_ONLY(FR_FLOAT64)))
         return FR_OK;
     const fr_layout layout = {"panels",
                               {(int64_t)weights.depth, (int64_t)weights.columns,

@@ -1,0 +1,185 @@
+/* Convolutions as matrix products whose rows are pixels of the padded input, read in place. */
+#include "ops/conv/conv.h"
+
+static fr_product product_of(const fr_convolution *conv, const fr_image *x) {
+    return (fr_product){.a = x->data,
+                        .b = conv->weights,
+                        .c = conv->y,
+                        .bias = conv->bias,
+                        .residual = conv->residual,
+                        .a_group_stride = conv->group_inputs,
+                        .c_group_stride = conv->group_outputs};
+}
+
+/* The grid of all output pixels, each one step further into the input. */
+static void describe_pixels(const fr_convolution *conv, const fr_image *x, fr_row_grid *grid) {
+    size_t c_stride = conv->groups * conv->group_outputs;
+    for (int i = conv->window.rank; i > 0; c_stride *= grid->dims[i--]) {
+        grid->dims[i] = (size_t)conv->window.axes[i - 1].output;
+        grid->a_strides[i] = x->strides[i - 1];
+        grid->c_strides[i] = c_stride;
+    }
+    grid->rank = conv->window.rank + 1;
+    grid->dims[0] = conv->batch;
+    grid->a_strides[0] = x->batch_stride;
+    grid->c_strides[0] = c_stride;
+}
+
+/* Adds a tap, as part of the last span if it follows on from it in both operands. */
+static size_t add_span(fr_gemm_span *spans, size_t count, fr_gemm_span tap) {
+    fr_gemm_span *last = count ? &spans[count - 1] : NULL;
+    if (last && last->a_offset + last->depth == tap.a_offset &&
+        last->b_row + last->depth == tap.b_row) {
+        last->depth += tap.depth;
+        return count;
+    }
+    spans[count] = tap;
+    return count + 1;
+}
+
+static void kernel_shape(const fr_window *window, int64_t *kernel) {
+    for (int i = 0; i < window->rank; i++)
+        kernel[i] = window->axes[i].kernel;
+}
+
+static size_t forward_spans(const fr_convolution *conv, const fr_image *x, fr_gemm_span *spans) {
+    const fr_window *window = &conv->window;
+    int64_t kernel[FR_MAX_SPATIAL], tap[FR_MAX_SPATIAL] = {0};
+    kernel_shape(window, kernel);
+    size_t count = 0, b_row = 0;
+    do {
+        size_t a_offset = 0;
+        for (int i = 0; i < window->rank; i++)
+            a_offset += (size_t)(tap[i] * window->axes[i].dilation) * x->strides[i];
+        count = add_span(spans, count, (fr_gemm_span){a_offset, b_row, conv->group_inputs});
+        b_row += conv->group_inputs;
+    } while (fr_next_position(tap, kernel, window->rank));
+    return count;
+}
+
+fr_status fr_conv_dense(fr_call *call, const fr_convolution *conv) {
+    const fr_window *window = &conv->window;
+    fr_staging staging = {.is_channels_last = conv->attrs->reads_channels_last, .repeats = 1};
+    bool is_pointwise = window->tap_count == 1;
+    for (int i = 0; i < window->rank; i++) {
+        const fr_window_axis *axis = &window->axes[i];
+        const int64_t end =
+            (axis->output - 1) * axis->stride + (axis->kernel - 1) * axis->dilation + 1;
+        staging.before[i] = axis->pad_begin;
+        staging.after[i] = FR_MAX(end - axis->pad_begin - axis->input, 0);
+        is_pointwise &= axis->stride == 1;
+    }
+    fr_image x;
+    FR_TRY(fr_image_stage(call, &staging, &x));
+    fr_product product = product_of(conv, &x);
+    product.rows = conv->batch * window->output_count;
+    product.a_stride = x.channels;
+    product.c_stride = conv->groups * conv->group_outputs;
+    product.activation = conv->attrs->activation;
+
+    fr_row_grid grid;
+    if (!is_pointwise) {
+        fr_gemm_span *spans = FR_SCRATCH(call, fr_gemm_span, window->tap_count);
+        if (!spans)
+            return fr_out_of_memory(call->err);
+        describe_pixels(conv, &x, &grid);
+        for (int i = 0; i < window->rank; i++)
+            grid.a_strides[i + 1] *= (size_t)window->axes[i].stride;
+        product.grid = &grid;
+        product.spans = spans;
+        product.span_count = forward_spans(conv, &x, spans);
+    }
+    fr_multiply(call->kernels, call->pool, &product);
+    return FR_OK;
+}
+
+/* ---- Transposed ----
+ *
+ * The outputs of one phase (position modulo stride) all meet the same taps, on consecutive inputs.
+ * So each phase is an ordinary convolution, and no output is written twice. */
+
+static size_t phase_spans(const fr_convolution *conv, const fr_image *x, const fr_staging *staging,
+                          const int64_t *phase, fr_gemm_span *spans) {
+    const fr_window *window = &conv->window;
+    int64_t kernel[FR_MAX_SPATIAL], tap[FR_MAX_SPATIAL] = {0};
+    kernel_shape(window, kernel);
+    size_t count = 0, b_row = 0;
+    do {
+        size_t a_offset = 0;
+        bool meets_input = true;
+        for (int i = 0; i < window->rank; i++) {
+            const fr_window_axis *axis = &window->axes[i];
+            const int64_t shift = phase[i] + axis->pad_begin - tap[i] * axis->dilation;
+            meets_input &= shift % axis->stride == 0;
+            a_offset += (size_t)(staging->before[i] + shift / axis->stride) * x->strides[i];
+        }
+        if (meets_input)
+            count = add_span(spans, count, (fr_gemm_span){a_offset, b_row, conv->group_inputs});
+        b_row += conv->group_inputs;
+    } while (fr_next_position(tap, kernel, window->rank));
+    return count;
+}
+
+static void multiply_phase(fr_call *call, const fr_convolution *conv, fr_product product,
+                           fr_row_grid grid, const int64_t *phase) {
+    size_t corner = 0;
+    product.rows = conv->batch;
+    for (int i = 0; i < conv->window.rank; i++) {
+        const size_t stride = (size_t)conv->window.axes[i].stride;
+        corner += (size_t)phase[i] * grid.c_strides[i + 1];
+        grid.dims[i + 1] = fr_ceil_div(grid.dims[i + 1] - (size_t)phase[i], stride);
+        grid.c_strides[i + 1] *= stride;
+        product.rows *= grid.dims[i + 1];
+    }
+    product.grid = &grid;
+    product.c += corner;
+    product.residual = product.residual ? product.residual + corner : NULL;
+    fr_multiply(call->kernels, call->pool, &product);
+}
+
+typedef struct activation_job {
+    const fr_activation_kernels *kernels;
+    const fr_convolution *conv;
+} activation_job;
+
+static void activate_range(const void *context, size_t begin, size_t end, size_t thread) {
+    (void)thread;
+    const activation_job *job = context;
+    float *y = job->conv->y + begin;
+    job->kernels->apply(&job->conv->attrs->activation, y, y, end - begin);
+}
+
+fr_status fr_conv_transposed(fr_call *call, const fr_convolution *conv) {
+    const fr_window *window = &conv->window;
+    fr_staging staging = {.is_channels_last = conv->attrs->reads_channels_last, .repeats = 1};
+    int64_t phase[FR_MAX_SPATIAL] = {0}, phase_counts[FR_MAX_SPATIAL];
+    for (int i = 0; i < window->rank; i++) {
+        const fr_window_axis *axis = &window->axes[i];
+        const int64_t reach = (axis->kernel - 1) * axis->dilation;
+        staging.before[i] = FR_MAX(reach - axis->pad_begin, 0) / axis->stride;
+        staging.after[i] =
+            FR_MAX((axis->output - 1 + axis->pad_begin) / axis->stride + 1 - axis->input, 0);
+        phase_counts[i] = FR_MIN(axis->stride, axis->output);
+    }
+    fr_image x;
+    FR_TRY(fr_image_stage(call, &staging, &x));
+    fr_gemm_span *spans = FR_SCRATCH(call, fr_gemm_span, window->tap_count);
+    if (!spans)
+        return fr_out_of_memory(call->err);
+    fr_row_grid grid;
+    describe_pixels(conv, &x, &grid);
+
+    /* A phase's pixels lie apart, so a costly activation is quicker over the whole output. */
+    const bool activates_after = fr_activation_needs_pass(&conv->attrs->activation);
+    fr_product product = product_of(conv, &x);
+    product.activation = activates_after ? (fr_activation){0} : conv->attrs->activation;
+    product.spans = spans;
+    do {
+        product.span_count = phase_spans(conv, &x, &staging, phase, spans);
+        multiply_phase(call, conv, product, grid, phase);
+    } while (fr_next_position(phase, phase_counts, window->rank));
+    if (activates_after)
+        fr_parallel(call->pool, call->outputs[0]->count, 1, activate_range,
+                    &(activation_job){call->kernels->activation, conv});
+    return FR_OK;
+}
