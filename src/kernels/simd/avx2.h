@@ -41,9 +41,11 @@ FR_INLINE vf32 vf32_div(vf32 a, vf32 b) { return _mm256_div_ps(a, b); }
 FR_INLINE vf32 vf32_sqrt(vf32 x) { return _mm256_sqrt_ps(x); }
 FR_INLINE vf32 vf32_abs(vf32 x) { return _mm256_andnot_ps(_mm256_set1_ps(-0.0F), x); }
 FR_INLINE vf32 vf32_neg(vf32 x) { return _mm256_xor_ps(_mm256_set1_ps(-0.0F), x); }
+FR_INLINE vf32 vf32_flip_sign(vf32 x, vf32 by) { return _mm256_xor_ps(x, _mm256_and_ps(_mm256_set1_ps(-0.0F), by)); }
 FR_INLINE vf32 vf32_floor(vf32 x) { return _mm256_floor_ps(x); }
 FR_INLINE vf32 vf32_round(vf32 x) { return _mm256_round_ps(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC); }
 FR_INLINE vf32 vf32_muladd(vf32 a, vf32 b, vf32 c) { return _mm256_fmadd_ps(a, b, c); }
+FR_INLINE vf32 vf32_muladd_fused(vf32 a, vf32 b, vf32 c) { return _mm256_fmadd_ps(a, b, c); }
 FR_INLINE vf32 vf32_min(vf32 a, vf32 b) { return _mm256_min_ps(a, b); }
 FR_INLINE vf32 vf32_max(vf32 a, vf32 b) { return _mm256_max_ps(a, b); }
 
@@ -96,6 +98,17 @@ FR_INLINE void vf32_transpose(vf32 rows[VF32_LANES]) {
 
 FR_INLINE vf32 vf32_shift_into_exponent(vf32 x) {
     return _mm256_castsi256_ps(_mm256_slli_epi32(_mm256_castps_si256(x), 23));
+}
+
+FR_INLINE vf32 vf32_shift_into_sign(vf32 x) {
+    return _mm256_castsi256_ps(_mm256_slli_epi32(_mm256_castps_si256(x), 31));
+}
+
+FR_INLINE vf32 vf32_split_exponent(vf32 x, vf32 least, vf32 *exponent) {
+    const __m256i bits = _mm256_castps_si256(x);
+    const __m256i n = _mm256_srai_epi32(_mm256_sub_epi32(bits, _mm256_castps_si256(least)), 23);
+    *exponent = _mm256_cvtepi32_ps(n);
+    return _mm256_castsi256_ps(_mm256_sub_epi32(bits, _mm256_slli_epi32(n, 23)));
 }
 
 #endif

@@ -3,6 +3,9 @@
 #ifndef FR_KERNELS_SIMD_MATH_H
 #define FR_KERNELS_SIMD_MATH_H
 
+#include <float.h>
+#include <math.h>
+
 #include "kernels/simd/simd.h"
 
 /* Adding this to a small number rounds it to an integer n and leaves n + 127, the exponent field of
@@ -80,6 +83,84 @@ FR_INLINE vf32 vf32_erf(vf32 x) {
 FR_INLINE vf32 vf32_sigmoid(vf32 x) {
     const vf32 one = vf32_splat(1.0F), e = vf32_exp_nonpositive(vf32_neg(vf32_abs(x)));
     return vf32_div(vf32_select(vf32_less(x, vf32_splat(0.0F)), e, one), vf32_add(one, e));
+}
+
+/* x + x^2 P(x), and x + x^3 P(x^2): adding the exact first term last keeps the error small. */
+FR_INLINE vf32 vf32_series(vf32 x, const float *p, size_t count) {
+    return vf32_muladd(vf32_mul(x, x), vf32_polynomial(x, p, count), x);
+}
+
+FR_INLINE vf32 vf32_odd_series(vf32 x, const float *p, size_t count) {
+    const vf32 square = vf32_mul(x, x);
+    return vf32_muladd(vf32_mul(x, square), vf32_polynomial(square, p, count), x);
+}
+
+/* e^x - 1, without the cancellation near 0. */
+FR_INLINE vf32 vf32_expm1(vf32 x) {
+    static const float p[] = {5.000000596e-1F, 1.666666865e-1F, 4.166495800e-2F,
+                              8.332853206e-3F, 1.401084126e-3F, 2.008615847e-4F};
+    const vf32 floored = vf32_max(vf32_splat(-20.0F), x); /* keeps clear of slow subnormals */
+    return vf32_select(vf32_less(vf32_abs(x), vf32_splat(0.5F)), vf32_series(x, p, FR_COUNT_OF(p)),
+                       vf32_sub(vf32_exp(floored), vf32_splat(1.0F)));
+}
+
+/* Within 2 ULP. */
+FR_INLINE vf32 vf32_log(vf32 x) {
+    static const float p[] = {-4.999999106e-1F, 3.333394825e-1F, -2.500178516e-1F, 1.996215731e-1F,
+                              -1.657003015e-1F, 1.491676271e-1F, -1.430986822e-1F, 8.740537614e-2F};
+    const vf32 zero = vf32_splat(0.0F), one = vf32_splat(1.0F);
+    const vmask is_subnormal = vf32_less(x, vf32_splat(FLT_MIN));
+    const vf32 normal = vf32_mul(x, vf32_select(is_subnormal, vf32_splat(0x1p23F), one));
+    vf32 n;
+    const vf32 m = vf32_split_exponent(normal, vf32_splat((float)M_SQRT1_2), &n);
+    n = vf32_sub(n, vf32_select(is_subnormal, vf32_splat(23.0F), zero));
+    vf32 y = vf32_series(vf32_sub(m, one), p, FR_COUNT_OF(p));
+    y = vf32_muladd(n, vf32_splat(0.693145751953125F),
+                    vf32_muladd(n, vf32_splat(1.428606820e-6F), y));
+    y = vf32_select(vf32_equal(x, zero), vf32_splat(-INFINITY), y);
+    y = vf32_select(vf32_less(x, zero), vf32_splat(NAN), y);
+    return vf32_select(vf32_less(x, vf32_splat(INFINITY)), y, x);
+}
+
+/* log(1 + x) for x > -1, corrected to first order for what the sum loses. */
+FR_INLINE vf32 vf32_log1p(vf32 x) {
+    const vf32 one = vf32_splat(1.0F), sum = vf32_add(x, one);
+    const vf32 lost = vf32_div(vf32_sub(x, vf32_sub(sum, one)), sum);
+    return vf32_add(vf32_log(sum), vf32_select(vf32_is_nan(lost), one, lost));
+}
+
+/* log(1 + e^x). Within 3 ULP, but 0 for results below about 1e-38. */
+FR_INLINE vf32 vf32_softplus(vf32 x) {
+    static const float p[] = {-4.999993145e-1F, 3.333047628e-1F,  -2.495824695e-1F,
+                              1.969374567e-1F,  -1.535084993e-1F, 1.067316905e-1F,
+                              -5.759408697e-2F, 2.016826533e-2F,  -3.310628003e-3F};
+    const vf32 e = vf32_exp_nonpositive(vf32_neg(vf32_abs(x)));
+    return vf32_add(vf32_max(vf32_splat(0.0F), x), vf32_series(e, p, FR_COUNT_OF(p)));
+}
+
+/* Beyond this magnitude, vf32_sin and vf32_cos are wrong. */
+#define VF32_LARGEST_ANGLE 0x1p20F
+
+/* sin(x + phase pi). Subtracts the nearest multiple of pi, in three parts. */
+FR_INLINE vf32 shifted_sine(vf32 x, float phase) {
+    static const float p[] = {-1.666666716e-1F, 8.333346806e-3F, -1.984232513e-4F, 2.757915581e-6F,
+                              -2.457382031e-8F};
+    const vf32 magic = vf32_splat(0x1.8p23F), shift = vf32_splat(phase);
+    const vf32 rounded = vf32_add(vf32_muladd(x, vf32_splat((float)M_1_PI), shift), magic);
+    const vf32 n = vf32_sub(vf32_sub(rounded, magic), shift);
+    x = vf32_muladd_fused(n, vf32_splat(-0x1.921fb6p+1F), x);
+    x = vf32_muladd_fused(n, vf32_splat(0x1.777a5cp-24F), x);
+    x = vf32_muladd_fused(n, vf32_splat(0x1.ee59dap-49F), x);
+    return vf32_flip_sign(vf32_odd_series(x, p, FR_COUNT_OF(p)), vf32_shift_into_sign(rounded));
+}
+
+/* Both within 3 ULP. */
+FR_INLINE vf32 vf32_sin(vf32 x) {
+    return vf32_flip_sign(shifted_sine(vf32_abs(x), 0.0F), x);
+}
+
+FR_INLINE vf32 vf32_cos(vf32 x) {
+    return shifted_sine(vf32_abs(x), 0.5F);
 }
 
 #endif

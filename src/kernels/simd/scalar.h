@@ -41,11 +41,15 @@ FR_INLINE vf32 vf32_div(vf32 a, vf32 b) { return a / b; }
 FR_INLINE vf32 vf32_sqrt(vf32 x) { return sqrtf(x); }
 FR_INLINE vf32 vf32_abs(vf32 x) { return fabsf(x); }
 FR_INLINE vf32 vf32_neg(vf32 x) { return -x; }
+FR_INLINE vf32 vf32_flip_sign(vf32 x, vf32 by) { return fr_f32_from_bits(fr_f32_bits(x) ^ (fr_f32_bits(by) & FR_F32_SIGN)); }
 FR_INLINE vf32 vf32_floor(vf32 x) { return floorf(x); }
 FR_INLINE vf32 vf32_round(vf32 x) { return rintf(x); } /* ties to even */
 
 /* a * b + c, rounded once where the hardware can. */
 FR_INLINE vf32 vf32_muladd(vf32 a, vf32 b, vf32 c) { return a * b + c; }
+
+/* The same with an exact product everywhere, which is slower on some hardware. */
+FR_INLINE vf32 vf32_muladd_fused(vf32 a, vf32 b, vf32 c) { return (float)((double)a * b + c); }
 
 /* If either is NaN, the second. */
 FR_INLINE vf32 vf32_min(vf32 a, vf32 b) { return a < b ? a : b; }
@@ -73,6 +77,18 @@ FR_INLINE vf32 vf32_shift_into_exponent(vf32 x) {
     memcpy(&bits, &x, sizeof bits);
     bits <<= 23;
     return vf32_load_bytes(&bits);
+}
+
+/* Moves the lowest bit into the sign. */
+FR_INLINE vf32 vf32_shift_into_sign(vf32 x) {
+    return fr_f32_from_bits(fr_f32_bits(x) << 31);
+}
+
+/* Writes a positive normal number as m 2^exponent, with m in [least, 2 least), and returns m. */
+FR_INLINE vf32 vf32_split_exponent(vf32 x, vf32 least, vf32 *exponent) {
+    const int32_t n = (int32_t)(fr_f32_bits(x) - fr_f32_bits(least)) >> 23;
+    *exponent = (float)n;
+    return fr_f32_from_bits(fr_f32_bits(x) - ((uint32_t)n << 23));
 }
 
 #endif

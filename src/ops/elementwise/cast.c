@@ -1,10 +1,11 @@
 /* Cast and CastLike, which keep values, and BitCast, which keeps bits. */
 #include <string.h>
 
+#include "ops/elementwise/cast_text.h"
 #include "ops/elementwise/map.h"
 #include "ops/registry.h"
 
-#define CASTABLE (FR_CONVERTIBLE)
+#define CASTABLE (FR_CONVERTIBLE | FR_ONLY(FR_STRING))
 
 typedef struct cast_attrs {
     fr_dtype to; /* FR_UNDEFINED for CastLike */
@@ -55,13 +56,18 @@ typedef struct conversion {
 
 static void convert_loop(const fr_strip *strip) {
     const conversion *c = strip->parameters;
+    const size_t size = fr_dtype_size(c->to);
+    if (c->to == c->from) {
+        memmove(strip->y, strip->x[0], strip->count * size);
+        return;
+    }
     if (strip->y != strip->x[0]) {
         fr_convert_with(strip->y, c->to, strip->x[0], c->from, strip->count, c->narrowing);
         return;
     }
     uint64_t copy[256];
-    const size_t size = fr_dtype_size(c->to), stride = sizeof copy / size;
-    for (size_t done = 0; c->to != c->from && done < strip->count; done += stride) {
+    const size_t stride = sizeof copy / size;
+    for (size_t done = 0; done < strip->count; done += stride) {
         const size_t count = FR_MIN(stride, strip->count - done);
         char *elements = (char *)strip->y + done * size;
         memcpy(copy, elements, count * size);
@@ -72,6 +78,10 @@ static void convert_loop(const fr_strip *strip) {
 static fr_status cast_run(fr_call *call) {
     const cast_attrs *cast = call->attrs;
     const fr_value *x = call->inputs[0], *y = call->outputs[0];
+    if (x->dtype != y->dtype && x->dtype == FR_STRING)
+        return fr_cast_from_text(call, cast->narrowing);
+    if (x->dtype != y->dtype && y->dtype == FR_STRING)
+        return fr_cast_to_text(call);
     fr_map_run(call, &(fr_map){.loop = convert_loop,
                                .parameters = &(conversion){y->dtype, x->dtype, cast->narrowing},
                                .inputs = {x},

@@ -50,16 +50,27 @@ static double evaluate(const function *f, double x) {
 
 FR_UNARY_LOOP(function_f64, double, double, evaluate(s.parameters, a))
 
+typedef struct kernel_parameters {
+    const fr_function_kernels *kernels;
+    fr_function function;
+} kernel_parameters;
+
+static void function_f32(const fr_strip *strip) {
+    const kernel_parameters *p = strip->parameters;
+    p->kernels->apply(&p->function, strip->y, strip->x[0], strip->count);
+}
+
 static fr_status function_run(fr_call *call) {
     const function *f = call->attrs;
     const fr_value *x = call->inputs[0], *y = call->outputs[0];
-    const bool is_f32 = fr_lane_of(x->dtype) == FR_LANE_F32;
-    if (is_f32 && f->activation) {
+    if (fr_lane_of(x->dtype) != FR_LANE_F32) {
+        fr_map_run(call, &(fr_map){function_f64, f, {x}, y, FR_FLOAT64, FR_FLOAT64, .cost = 40});
+    } else if (f->activation) {
         fr_apply_activation(call, &(fr_activation){f->activation, f->alpha, f->beta}, y, x);
-        return FR_OK;
+    } else {
+        const kernel_parameters p = {call->kernels->function, {f->kernel, f->alpha, f->beta}};
+        fr_map_run(call, &(fr_map){function_f32, &p, {x}, y, FR_FLOAT32, FR_FLOAT32, .cost = 2});
     }
-    fr_map map = {function_f64, f, {x}, y, FR_FLOAT64, FR_FLOAT64, .cost = 40};
-    fr_map_run(call, &map);
     return FR_OK;
 }
 
@@ -160,3 +171,93 @@ const fr_op fr_op_cosh = PLAIN_OP("Cosh", 9, cosh, FR_FUNCTION_COSH);
 const fr_op fr_op_asinh = PLAIN_OP("Asinh", 9, asinh, FR_FUNCTION_ASINH);
 const fr_op fr_op_acosh = PLAIN_OP("Acosh", 9, acosh, FR_FUNCTION_ACOSH);
 const fr_op fr_op_atanh = PLAIN_OP("Atanh", 9, atanh, FR_FUNCTION_ATANH);
+
+static double softplus(double x) {
+    return (x > 0 ? x : 0) + log1p(exp(-fabs(x)));
+}
+
+static double softsign(double x) {
+    return x / (1 + fabs(x));
+}
+
+static double mish(double x) {
+    return x * tanh(softplus(x));
+}
+
+const fr_op fr_op_softplus = PLAIN_OP("Softplus", 1, softplus, FR_FUNCTION_SOFTPLUS);
+const fr_op fr_op_softsign = PLAIN_OP("Softsign", 1, softsign, FR_FUNCTION_SOFTSIGN);
+const fr_op fr_op_mish = PLAIN_OP("Mish", 18, mish, FR_FUNCTION_MISH);
+
+static double selu(double x, double alpha, double gamma) {
+    return gamma * (x < 0 ? alpha * expm1(x) : x);
+}
+
+static double celu(double x, double alpha, double beta) {
+    (void)beta;
+    return x < 0 ? alpha * expm1(x / alpha) : x;
+}
+
+static double thresholded_relu(double x, double alpha, double beta) {
+    (void)beta;
+    return x > alpha ? x : 0;
+}
+
+#define TUNED_OP(op_name, opset, definition, kind, default_alpha, default_beta, ...)               \
+    {FUNCTION_OP(op_name, opset, function_parse,                                                   \
+                 {.tuned = (definition), .kernel = (kind), (default_alpha), (default_beta)},       \
+                 __VA_ARGS__)}
+
+const fr_op fr_op_elu = TUNED_OP("Elu", 1, selu, FR_FUNCTION_SELU, 1, 1, .alpha_name = "alpha");
+const fr_op fr_op_selu_1 = TUNED_OP("Selu", 1, selu, FR_FUNCTION_SELU, 1.6732F, 1.0507F,
+                                    .alpha_name = "alpha", .beta_name = "gamma");
+const fr_op fr_op_selu = TUNED_OP("Selu", 6, selu, FR_FUNCTION_SELU, 1.67326319F, 1.05070102F,
+                                  .alpha_name = "alpha", .beta_name = "gamma");
+const fr_op fr_op_celu = TUNED_OP("Celu", 12, celu, FR_FUNCTION_CELU, 1, 0, .alpha_name = "alpha");
+/* It was experimental before opset 10, and ORT still runs it there. */
+const fr_op fr_op_thresholded_relu =
+    TUNED_OP("ThresholdedRelu", 1, thresholded_relu, FR_FUNCTION_THRESHOLDED_RELU, 1, 0,
+             .alpha_name = "alpha");
+
+/* ---- Shrink, which takes integers too ---- */
+
+/* How Shrink moves x: by 1 or -1 times the bias, or 0 if it gives zero. */
+static int shrink_direction(double x, double threshold) {
+    return x < -threshold ? 1 : -(x > threshold);
+}
+
+static double shrink(double x, double threshold, double bias) {
+    const int direction = shrink_direction(x, threshold);
+    return direction ? x + direction * bias : 0;
+}
+
+/* Truncates the shrunk `value`, but adds to its `bits`, since a double cannot hold all of them. */
+static uint64_t shrink_integer(const function *f, uint64_t bits, double value) {
+    const double step = shrink_direction(value, f->alpha) * (double)f->beta;
+    const double whole_step = value + step > 0 ? floor(step) : ceil(step);
+    if (!shrink_direction(value, f->alpha) || !(fabs(whole_step) < 0x1p63))
+        return 0;
+    return bits + (uint64_t)(int64_t)whole_step;
+}
+
+FR_UNARY_LOOP(shrink_i64, int64_t, int64_t, shrink_integer(s.parameters, (uint64_t)a, (double)a))
+FR_UNARY_LOOP(shrink_u64, uint64_t, uint64_t, shrink_integer(s.parameters, a, (double)a))
+
+static fr_status shrink_run(fr_call *call) {
+    const fr_value *x = call->inputs[0];
+    if (!fr_dtype_in(x->dtype, FR_INTEGERS))
+        return function_run(call);
+    const fr_dtype wide = x->dtype == FR_UINT64 ? FR_UINT64 : FR_INT64;
+    const fr_loop loop = wide == FR_UINT64 ? shrink_u64 : shrink_i64;
+    fr_map_run(call, &(fr_map){loop, call->attrs, {x}, call->outputs[0], wide, wide, .cost = 15});
+    return FR_OK;
+}
+
+static const function_variant shrink_variant = {
+    {.tuned = shrink, .kernel = FR_FUNCTION_SHRINK, .alpha = 0.5F}, "lambd", "bias", FR_INTEGERS};
+
+const fr_op fr_op_shrink = {FR_ELEMENTWISE_OP("Shrink", 9, 1, 1),
+                            .variant = &shrink_variant,
+                            .attrs_size = sizeof(function),
+                            .parse = function_parse,
+                            .infer = function_infer,
+                            .run = shrink_run};
