@@ -12,7 +12,7 @@ typedef enum fr_function_kind {
     FR_FUNCTION_TAN,              /* 5 */
     FR_FUNCTION_ASIN,             /* 3 */
     FR_FUNCTION_ACOS,             /* 2 */
-    FR_FUNCTION_ATAN,             /* 2 */
+    FR_FUNCTION_ATAN,             /* 3 */
     FR_FUNCTION_SINH,             /* 5 */
     FR_FUNCTION_COSH,             /* 4 */
     FR_FUNCTION_ASINH,            /* 3 */
