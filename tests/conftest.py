@@ -1,12 +1,20 @@
-"""The build under test is the one whose Python package is on the path."""
+"""Fixtures for all tests. The build under test is the one whose Python package is on the path."""
 
 import os
 import subprocess
 from pathlib import Path
 
+import onnx
 import pytest
 
 import ferrule
+
+
+@pytest.fixture(scope="session")
+def parse_model():
+    """Makes a ModelProto from a graph in ONNX's text syntax."""
+    header = '<ir_version: 10, opset_import: ["": 21, "ai.onnx.ml": 3]>'
+    return lambda graph: onnx.parser.parse_model(header + graph)
 
 
 @pytest.fixture(scope="session")
