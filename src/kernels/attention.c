@@ -1,0 +1,162 @@
+#include "kernels/attention.h"
+
+#include "kernels/simd/math.h"
+
+/* Rows of B that stay in L1 while each row of A passes over them. */
+#define DEPTH_BLOCK 32
+
+/* Enough independent sums to hide the latency of a multiply-add. */
+#define WIDE_VECTORS 8
+
+/* The dot products of `a` with a vector's worth of rows, one in each lane. */
+FR_INLINE vf32 dot_rows(const float *a, const float *const *b, size_t depth) {
+    vf32 sums[VF32_LANES];
+    FR_UNROLL
+    for (size_t i = 0; i < VF32_LANES; i++)
+        sums[i] = vf32_splat(0.0F);
+    size_t k = 0;
+    for (; k + VF32_LANES <= depth; k += VF32_LANES) {
+        FR_UNROLL
+        for (size_t i = 0; i < VF32_LANES; i++)
+            sums[i] = vf32_muladd(vf32_load(a + k), vf32_load(b[i] + k), sums[i]);
+    }
+    if (k < depth) {
+        const vf32 rest = vf32_load_n(a + k, depth - k);
+        FR_UNROLL
+        for (size_t i = 0; i < VF32_LANES; i++)
+            sums[i] = vf32_muladd(rest, vf32_load_n(b[i] + k, depth - k), sums[i]);
+    }
+    vf32_transpose(sums);
+    FR_UNROLL
+    for (size_t i = 1; i < VF32_LANES; i++)
+        sums[0] = vf32_add(sums[0], sums[i]);
+    return sums[0];
+}
+
+static void FR_KERNEL(attention_dots_f32)(const fr_thin_product *product) {
+    const fr_thin_product p = *product;
+    for (size_t column = 0; column < p.columns; column += VF32_LANES) {
+        const float *b[VF32_LANES];
+        FR_UNROLL
+        for (size_t i = 0; i < VF32_LANES; i++)
+            b[i] = p.b + FR_MIN(column + i, p.columns - 1) * p.b_stride;
+        for (size_t row = 0; row < p.rows; row++)
+            vf32_store_upto(p.c + row * p.c_stride + column,
+                            dot_rows(p.a + row * p.a_stride, b, p.depth), p.columns - column);
+    }
+}
+
+/* `vectors` is a constant; each has `lanes` columns. */
+FR_INLINE void accumulate_tile(float *c, const float *a, const float *b, size_t b_stride,
+                               size_t depth, size_t vectors, size_t lanes) {
+    vf32 sums[WIDE_VECTORS];
+    FR_UNROLL
+    for (size_t v = 0; v < vectors; v++)
+        sums[v] = vf32_load_upto(c + v * VF32_LANES, lanes);
+    for (size_t k = 0; k < depth; k++) {
+        FR_UNROLL
+        for (size_t v = 0; v < vectors; v++)
+            sums[v] =
+                vf32_muladd(vf32_splat(a[k]),
+                            vf32_load_upto(b + k * b_stride + v * VF32_LANES, lanes), sums[v]);
+    }
+    FR_UNROLL
+    for (size_t v = 0; v < vectors; v++)
+        vf32_store_upto(c + v * VF32_LANES, sums[v], lanes);
+}
+
+static void FR_KERNEL(attention_accumulate_f32)(const fr_thin_product *product) {
+    const fr_thin_product p = *product;
+    const size_t wide = WIDE_VECTORS * VF32_LANES;
+    for (size_t k = 0; k < p.depth; k += DEPTH_BLOCK) {
+        const size_t depth = FR_MIN(DEPTH_BLOCK, p.depth - k);
+        for (size_t row = 0; row < p.rows; row++) {
+            const float *a = p.a + row * p.a_stride + k, *b = p.b + k * p.b_stride;
+            float *c = p.c + row * p.c_stride;
+            size_t i = 0;
+            for (; i + wide <= p.columns; i += wide)
+                accumulate_tile(c + i, a, b + i, p.b_stride, depth, WIDE_VECTORS, VF32_LANES);
+            for (; i + wide / 2 <= p.columns; i += wide / 2)
+                accumulate_tile(c + i, a, b + i, p.b_stride, depth, WIDE_VECTORS / 2, VF32_LANES);
+            for (; i < p.columns; i += VF32_LANES)
+                accumulate_tile(c + i, a, b + i, p.b_stride, depth, 1, p.columns - i);
+        }
+    }
+}
+
+static void FR_KERNEL(attention_scale_f32)(float *y, const float *x, size_t count, float factor) {
+    for (size_t i = 0; i < count; i += VF32_LANES)
+        vf32_store_upto(y + i, vf32_mul(vf32_load_upto(x + i, count - i), vf32_splat(factor)),
+                        count - i);
+}
+
+static void FR_KERNEL(attention_soft_cap_f32)(float *x, size_t count, float cap) {
+    const vf32 limit = vf32_splat(cap);
+    for (size_t i = 0; i < count; i += VF32_LANES) {
+        const vf32 unit = vf32_tanh(vf32_div(vf32_load_upto(x + i, count - i), limit));
+        vf32_store_upto(x + i, vf32_mul(unit, limit), count - i);
+    }
+}
+
+static void FR_KERNEL(attention_add_f32)(float *x, const float *bias, size_t step, size_t count) {
+    size_t i = 0;
+    for (; step && i + VF32_LANES <= count; i += VF32_LANES)
+        vf32_store(x + i, vf32_add(vf32_load(x + i), vf32_load(bias + i)));
+    for (; i < count; i += VF32_LANES) {
+        const vf32 term = step ? vf32_load_n(bias + i, count - i) : vf32_splat(*bias);
+        vf32_store_upto(x + i, vf32_add(vf32_load_upto(x + i, count - i), term), count - i);
+    }
+}
+
+static void FR_KERNEL(attention_fill_f32)(float *restrict x, const uint8_t *restrict flags,
+                                          size_t step, size_t count, bool when, float fill) {
+    if (step) {
+        for (size_t i = 0; i < count; i++)
+            x[i] = (flags[i] != 0) == when ? fill : x[i];
+    } else if ((*flags != 0) == when) {
+        for (size_t i = 0; i < count; i++)
+            x[i] = fill;
+    }
+}
+
+/* Pair i is at i * step and `gap` after it. */
+FR_INLINE void rotate_pairs(float *restrict y, const float *restrict x, const float *cosines,
+                            const float *sines, size_t count, size_t step, size_t gap) {
+    for (size_t i = 0; i < count; i++) {
+        const float real = x[i * step], imaginary = x[i * step + gap];
+        y[i * step] = real * cosines[i] - imaginary * sines[i];
+        y[i * step + gap] = real * sines[i] + imaginary * cosines[i];
+    }
+}
+
+static void FR_KERNEL(attention_rotate_f32)(float *y, const float *x, const float *cosines,
+                                            const float *sines, size_t count, bool interleaved) {
+    if (interleaved)
+        rotate_pairs(y, x, cosines, sines, count, 2, 1);
+    else
+        rotate_pairs(y, x, cosines, sines, count, 1, count);
+}
+
+static void FR_KERNEL(attention_update_state_f32)(float *state, size_t rows, size_t columns,
+                                                  const float *decays, const float *key,
+                                                  const float *value) {
+    for (size_t j = 0; j < columns; j += VF32_LANES) {
+        const vf32 v = vf32_load_upto(value + j, columns - j);
+        for (size_t i = 0; i < rows; i++) {
+            float *s = state + i * columns + j;
+            const vf32 kept = vf32_mul(vf32_load_upto(s, columns - j), vf32_splat(decays[i]));
+            vf32_store_upto(s, vf32_muladd(vf32_splat(key[i]), v, kept), columns - j);
+        }
+    }
+}
+
+const fr_attention_kernels FR_KERNEL(fr_attention_kernels) = {
+    .dots = FR_KERNEL(attention_dots_f32),
+    .accumulate = FR_KERNEL(attention_accumulate_f32),
+    .scale = FR_KERNEL(attention_scale_f32),
+    .soft_cap = FR_KERNEL(attention_soft_cap_f32),
+    .add = FR_KERNEL(attention_add_f32),
+    .fill = FR_KERNEL(attention_fill_f32),
+    .rotate = FR_KERNEL(attention_rotate_f32),
+    .update_state = FR_KERNEL(attention_update_state_f32),
+};

@@ -1,0 +1,460 @@
+/* Attention in float32, with a running softmax.
+ *
+ * A task takes a block of the queries that share one key-value head, and walks the keys a block at
+ * a time. It packs that block of K and V, which then stays in L2 while strips of queries pass over
+ * it: a strip's scores are made, turned into weights and multiplied by V without leaving L1. Each
+ * query keeps its largest score so far, the sum of its weights and the weighted total of values,
+ * and the last two shrink whenever the first grows.
+ *
+ * Strips and key blocks start at fixed places, so how the queries are cut into tasks has no effect
+ * on the result. Sizes were measured on Zen 3 (32 KiB L1, 512 KiB L2). */
+#include "ops/transformer/attend.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "kernels/attention.h"
+#include "kernels/softmax.h"
+#include "ops/linalg/product.h"
+#include "tensor/convert.h"
+
+/* A block of K and V together has about this many elements, and whole panels of keys. */
+#define KEY_BLOCK_ELEMENTS ((size_t)32 << 10)
+#define KEY_BLOCK_UNIT ((size_t)64)
+#define MOST_BLOCK_KEYS ((size_t)512)
+
+/* Queries that share the cost of packing: at most, and at least when threads want more tasks. */
+#define MOST_BLOCK_ROWS 768
+#define LEAST_BLOCK_ROWS 24
+#define TASKS_PER_THREAD 3
+
+/* Up to this many queries to a head, as in decoding, K and V are read in place. */
+#define MOST_THIN_ROWS 6
+
+typedef struct query_state {
+    size_t head, index;
+    fr_key_range visible;
+    float top, sum;
+} query_state;
+
+/* One thread's memory. */
+typedef struct buffers {
+    query_state *states;
+    float *queries, *totals; /* a row for each state */
+    float *scores;           /* a strip's */
+    float *keys, *values;    /* a block's panels */
+    float *wide;             /* a block of narrow keys or values as float32 */
+} buffers;
+
+typedef struct schedule {
+    const fr_attention *a;
+    const fr_kernels *kernels;
+    size_t group;     /* query heads to a key-value head */
+    size_t head_rows; /* queries to a key-value head: each position, in each head of the group */
+    size_t block_rows, row_blocks, block_keys;
+    bool is_thin;
+    buffers *buffers; /* by thread */
+} schedule;
+
+typedef struct block {
+    const schedule *s;
+    buffers memory;
+    size_t batch, kv_head, rows;
+    fr_key_range keys; /* the current block of them */
+} block;
+
+typedef struct strip {
+    size_t first_row, rows;
+    fr_key_range keys; /* those that have scores; they start at a panel */
+} strip;
+
+static fr_key_range overlap(fr_key_range a, fr_key_range b) {
+    const size_t begin = FR_MIN(FR_MAX(a.begin, b.begin), b.end);
+    return (fr_key_range){begin, FR_MAX(begin, FR_MIN(a.end, b.end))};
+}
+
+static size_t length_of(fr_key_range range) {
+    return range.end - range.begin;
+}
+
+/* The keys to be scored for some rows, whose ranges only ever move forwards. */
+static fr_key_range keys_for_rows(const block *b, size_t first_row, size_t rows) {
+    const query_state *states = b->memory.states + first_row;
+    if (b->s->a->scores)
+        return (fr_key_range){0, b->s->a->k.rows};
+    const size_t begin = states[0].visible.begin;
+    return (fr_key_range){begin - begin % b->s->kernels->gemm->tile_columns,
+                          states[rows - 1].visible.end};
+}
+
+/* ---- The two products ---- */
+
+/* Some rows of K or V as float32. */
+static fr_weights read_rows(const block *b, const fr_heads *x, fr_key_range keys) {
+    fr_weights rows = {.data = fr_heads_row(x, b->batch, b->kv_head, keys.begin),
+                       .depth = length_of(keys),
+                       .columns = x->columns,
+                       .depth_stride = x->strides.row,
+                       .column_stride = x->strides.column};
+    if (x->dtype == FR_FLOAT32)
+        return rows;
+    const size_t run = x->strides.row == x->columns ? rows.depth : 1;
+    for (size_t i = 0; i < rows.depth; i += run)
+        fr_convert(b->memory.wide + i * x->columns, FR_FLOAT32,
+                   fr_heads_row(x, b->batch, b->kv_head, keys.begin + i), x->dtype,
+                   run * x->columns);
+    rows.data = b->memory.wide;
+    rows.depth_stride = x->columns;
+    return rows;
+}
+
+static void pack_keys_and_values(const block *b) {
+    const fr_weights k = read_rows(b, &b->s->a->k, b->keys);
+    const fr_weights transposed = {.data = k.data,
+                                   .depth = k.columns,
+                                   .columns = k.depth,
+                                   .depth_stride = k.column_stride,
+                                   .column_stride = k.depth_stride};
+    fr_pack(b->s->kernels, NULL, &transposed, b->memory.keys);
+    const fr_weights v = read_rows(b, &b->s->a->v, b->keys);
+    fr_pack(b->s->kernels, NULL, &v, b->memory.values);
+}
+
+/* Here B is panels, `b_stride` apart. */
+static void multiply_packed(const fr_gemm_kernels *gemm, const fr_thin_product *p,
+                            bool accumulates) {
+    const fr_gemm_span span = {.depth = p->depth};
+    fr_gemm_strip work = {.rows = p->rows,
+                          .columns = p->columns,
+                          .spans = &span,
+                          .span_count = 1,
+                          .b = p->b,
+                          .panel_stride = p->b_stride,
+                          .c = p->c,
+                          .accumulates = accumulates,
+                          .bounds = {-INFINITY, INFINITY},
+                          .prefetch = (uintptr_t)p->b};
+    for (size_t row = 0; row < p->rows; row++) {
+        work.a[row] = p->a + row * p->a_stride;
+        work.c_offsets[row] = row * p->c_stride;
+    }
+    gemm->strip[p->rows - 1](&work);
+}
+
+static void score_keys(const block *b, const strip *t) {
+    const schedule *s = b->s;
+    const size_t depth = s->a->q.columns;
+    fr_thin_product p = {.rows = t->rows,
+                         .columns = length_of(t->keys),
+                         .depth = depth,
+                         .a = b->memory.queries + t->first_row * depth,
+                         .a_stride = depth,
+                         .c = b->memory.scores,
+                         .c_stride = s->block_keys};
+    if (s->is_thin) {
+        const fr_weights k = read_rows(b, &s->a->k, t->keys);
+        p.b = k.data;
+        p.b_stride = k.depth_stride;
+        s->kernels->attention->dots(&p);
+    } else {
+        p.b = b->memory.keys + (t->keys.begin - b->keys.begin) * depth;
+        p.b_stride = depth * s->kernels->gemm->tile_columns;
+        multiply_packed(s->kernels->gemm, &p, false);
+    }
+}
+
+static void gather_values(const block *b, const strip *t) {
+    const schedule *s = b->s;
+    const size_t columns = s->a->v.columns, width = s->kernels->gemm->tile_columns;
+    fr_thin_product p = {.rows = t->rows,
+                         .columns = columns,
+                         .depth = length_of(t->keys),
+                         .a = b->memory.scores,
+                         .a_stride = s->block_keys,
+                         .c = b->memory.totals + t->first_row * columns,
+                         .c_stride = columns};
+    if (s->is_thin) {
+        const fr_weights v = read_rows(b, &s->a->v, t->keys);
+        p.b = v.data;
+        p.b_stride = v.depth_stride;
+        s->kernels->attention->accumulate(&p);
+    } else {
+        p.b = b->memory.values + (t->keys.begin - b->keys.begin) * width;
+        p.b_stride = length_of(b->keys) * width;
+        multiply_packed(s->kernels->gemm, &p, true);
+    }
+}
+
+/* ---- From scores to weights ---- */
+
+static float *reported_scores(const block *b, const query_state *query) {
+    return (float *)b->s->a->scores +
+           fr_scores_offset(b->s->a, b->batch, query->head, query->index);
+}
+
+/* Probabilities are reported as masked scores, and normalised once their sum is known. */
+static void report(const block *b, const query_state *query, fr_key_range keys, const float *scores,
+                   fr_score_stage stage) {
+    if (b->s->a->scores && FR_MIN(b->s->a->score_stage, FR_SCORES_MASKED) == stage)
+        memcpy(reported_scores(b, query) + keys.begin, scores, length_of(keys) * sizeof *scores);
+}
+
+static void apply_masks(const block *b, const query_state *query, fr_key_range keys,
+                        float *scores) {
+    const fr_attention *a = b->s->a;
+    const fr_attention_kernels *kernels = b->s->kernels->attention;
+    for (const fr_score_mask *mask = a->masks; mask < a->masks + a->mask_count; mask++) {
+        const size_t step = mask->strides.column;
+        const size_t offset =
+            fr_head_offset(mask->strides, b->batch, query->head, query->index) + keys.begin * step;
+        if (mask->kind == FR_MASK_ADDS)
+            kernels->add(scores, (const float *)mask->data + offset, step, length_of(keys));
+        else
+            kernels->fill(scores, (const uint8_t *)mask->data + offset, step, length_of(keys),
+                          mask->kind == FR_MASK_FILLS_TRUE, mask->fill);
+    }
+}
+
+static void adjust_scores(const block *b, const query_state *query, fr_key_range keys,
+                          float *scores) {
+    report(b, query, keys, scores, FR_SCORES_SCALED);
+    if (b->s->a->soft_cap > 0)
+        b->s->kernels->attention->soft_cap(scores, length_of(keys), b->s->a->soft_cap);
+    report(b, query, keys, scores, FR_SCORES_CAPPED);
+    const fr_key_range seen = overlap(query->visible, keys);
+    if (length_of(seen))
+        apply_masks(b, query, seen, scores + (seen.begin - keys.begin));
+    for (size_t key = keys.begin; key < seen.begin; key++)
+        scores[key - keys.begin] = -INFINITY;
+    for (size_t key = seen.end; key < keys.end; key++)
+        scores[key - keys.begin] = -INFINITY;
+    report(b, query, keys, scores, FR_SCORES_MASKED);
+}
+
+static void raise_top(const block *b, size_t row, float top) {
+    query_state *query = &b->memory.states[row];
+    if (top <= query->top)
+        return;
+    if (query->top > -INFINITY) {
+        const size_t columns = b->s->a->v.columns;
+        const float shrink = expf(query->top - top);
+        float *totals = b->memory.totals + row * columns;
+        b->s->kernels->attention->scale(totals, totals, columns, shrink);
+        query->sum *= shrink;
+    }
+    query->top = top;
+}
+
+/* While every score is minus infinity, the weights must come out as zero, not NaN. */
+static float shift_of(const query_state *query) {
+    return query->top > -INFINITY ? query->top : 0;
+}
+
+/* Each step covers all rows before the next starts, so that their latencies overlap. */
+static void weigh_scores(const block *b, const strip *t) {
+    const fr_softmax_kernels *softmax = b->s->kernels->softmax;
+    const size_t count = length_of(t->keys), stride = b->s->block_keys;
+    query_state *states = b->memory.states + t->first_row;
+    float *scores = b->memory.scores, tops[FR_GEMM_MOST_TILE_ROWS];
+    for (size_t row = 0; row < t->rows; row++) {
+        adjust_scores(b, &states[row], t->keys, scores + row * stride);
+        tops[row] = softmax->largest(scores + row * stride, count);
+    }
+    for (size_t row = 0; row < t->rows; row++)
+        raise_top(b, t->first_row + row, tops[row]);
+    for (size_t row = 0; row < t->rows; row++)
+        states[row].sum += softmax->exp_sum(scores + row * stride, scores + row * stride, count,
+                                            shift_of(&states[row]));
+}
+
+/* ---- A task ---- */
+
+static void start_query(const block *b, size_t row, size_t head, size_t index) {
+    const fr_attention *a = b->s->a;
+    const float sink = a->sinks ? a->sinks[head] : -INFINITY;
+    b->memory.states[row] = (query_state){.head = head,
+                                          .index = index,
+                                          .visible = fr_visible_keys(a, b->batch, index),
+                                          .top = sink,
+                                          .sum = sink == -INFINITY ? 0.0F : 1.0F};
+    const size_t depth = a->q.columns, step = a->q.strides.column;
+    const float *q = (const float *)a->q.data + fr_head_offset(a->q.strides, b->batch, head, index);
+    float *scaled = b->memory.queries + row * depth;
+    if (step == 1)
+        b->s->kernels->attention->scale(scaled, q, depth, (float)a->scale);
+    else
+        for (size_t i = 0; i < depth; i++)
+            scaled[i] = q[i * step] * (float)a->scale;
+}
+
+static void start_block(const block *b, size_t first_row) {
+    const size_t group = b->s->group;
+    size_t member = first_row % group, index = first_row / group;
+    for (size_t row = 0; row < b->rows; row++) {
+        start_query(b, row, b->kv_head * group + member, index);
+        if (++member == group) {
+            member = 0;
+            index++;
+        }
+    }
+    memset(b->memory.totals, 0, b->rows * b->s->a->v.columns * sizeof(float));
+}
+
+static void normalise(const block *b, const query_state *query, float *y, const float *x,
+                      size_t count) {
+    if (fr_attends_to_nothing(b->s->a, query->sum))
+        memset(y, 0, count * sizeof *y);
+    else
+        b->s->kernels->attention->scale(y, x, count, 1.0F / query->sum);
+}
+
+static void finish_query(const block *b, size_t row) {
+    const fr_attention *a = b->s->a;
+    const query_state *query = &b->memory.states[row];
+    const size_t columns = a->v.columns, step = a->output.strides.column;
+    float *totals = b->memory.totals + row * columns;
+    float *y = (float *)a->output.data +
+               fr_head_offset(a->output.strides, b->batch, query->head, query->index);
+    normalise(b, query, step == 1 ? y : totals, totals, columns);
+    for (size_t i = 0; step != 1 && i < columns; i++)
+        y[i * step] = totals[i];
+    if (a->scores && a->score_stage == FR_SCORES_NORMALISED) {
+        float *scores = reported_scores(b, query);
+        b->s->kernels->softmax->exp_sum(scores, scores, a->k.rows, shift_of(query));
+        normalise(b, query, scores, scores, a->k.rows);
+    }
+}
+
+static void attend_to_key_block(const block *b) {
+    const size_t height = b->s->kernels->gemm->tile_rows;
+    if (!b->s->is_thin)
+        pack_keys_and_values(b);
+    for (size_t row = 0; row < b->rows; row += height) {
+        strip t = {.first_row = row, .rows = FR_MIN(height, b->rows - row)};
+        t.keys = overlap(keys_for_rows(b, row, t.rows), b->keys);
+        if (!length_of(t.keys))
+            continue;
+        score_keys(b, &t);
+        weigh_scores(b, &t);
+        gather_values(b, &t);
+    }
+}
+
+static void attend_blocks(const void *context, size_t begin, size_t end, size_t thread) {
+    const schedule *s = context;
+    for (size_t task = begin; task < end; task++) {
+        const size_t head = task / s->row_blocks, first_row = task % s->row_blocks * s->block_rows;
+        block b = {.s = s,
+                   .memory = s->buffers[thread],
+                   .batch = head / s->a->k.heads,
+                   .kv_head = head % s->a->k.heads,
+                   .rows = FR_MIN(s->block_rows, s->head_rows - first_row)};
+        start_block(&b, first_row);
+        const fr_key_range all = keys_for_rows(&b, 0, b.rows);
+        for (size_t key = all.begin - all.begin % s->block_keys; key < all.end;
+             key += s->block_keys) {
+            b.keys = overlap(all, (fr_key_range){key, key + s->block_keys});
+            attend_to_key_block(&b);
+        }
+        for (size_t row = 0; row < b.rows; row++)
+            finish_query(&b, row);
+    }
+}
+
+/* ---- Scheduling ---- */
+
+static void choose_blocks(schedule *s, size_t thread_count) {
+    const fr_attention *a = s->a;
+    const size_t fitting = KEY_BLOCK_ELEMENTS / FR_MAX(a->k.columns + a->v.columns, 1);
+    const size_t most_keys = FR_MIN(fitting, FR_MIN(a->k.rows, MOST_BLOCK_KEYS));
+    s->block_keys = fr_round_up(FR_MAX(most_keys, 1), KEY_BLOCK_UNIT);
+
+    const size_t height = s->kernels->gemm->tile_rows;
+    const size_t wanted = thread_count == 1 ? 1 : thread_count * TASKS_PER_THREAD;
+    const size_t for_threads =
+        FR_MIN(fr_ceil_div(wanted, a->q.batches * a->k.heads), s->head_rows / LEAST_BLOCK_ROWS);
+    const size_t blocks = FR_MAX(fr_ceil_div(s->head_rows, MOST_BLOCK_ROWS), for_threads);
+    s->block_rows = fr_round_up(fr_ceil_div(s->head_rows, blocks), height);
+    s->row_blocks = fr_ceil_div(s->head_rows, s->block_rows);
+}
+
+static float *matrix(fr_call *call, size_t rows, size_t columns) {
+    return FR_SCRATCH(call, float, fr_size_mul(rows, columns));
+}
+
+static bool allocate_buffers(fr_call *call, const schedule *s, buffers *memory) {
+    const fr_heads *k = &s->a->k, *v = &s->a->v;
+    const fr_gemm_kernels *gemm = s->kernels->gemm;
+    const size_t packed_keys = s->is_thin ? 0 : s->block_keys;
+    const size_t wide_keys = k->dtype == FR_FLOAT32 && v->dtype == FR_FLOAT32 ? 0 : s->block_keys;
+    *memory =
+        (buffers){.states = FR_SCRATCH(call, query_state, s->block_rows),
+                  .queries = matrix(call, s->block_rows, k->columns),
+                  .totals = matrix(call, s->block_rows, v->columns),
+                  .scores = matrix(call, gemm->tile_rows, s->block_keys),
+                  .keys = matrix(call, packed_keys, k->columns),
+                  .values = matrix(call, packed_keys, fr_round_up(v->columns, gemm->tile_columns)),
+                  .wide = matrix(call, wide_keys, FR_MAX(k->columns, v->columns))};
+    return memory->states && memory->queries && memory->totals && memory->scores && memory->keys &&
+           memory->values && memory->wide;
+}
+
+fr_status fr_attend(fr_call *call, const fr_attention *attention) {
+    const fr_heads *q = &attention->q, *k = &attention->k, *v = &attention->v;
+    if (!q->batches || !q->heads || !q->rows || (!v->columns && !(attention->scores && k->rows)))
+        return FR_OK;
+    if (q->dtype == FR_FLOAT64)
+        return fr_attend_f64(call, attention);
+
+    const size_t thread_count = fr_pool_thread_count(call->pool);
+    schedule s = {.a = attention,
+                  .kernels = call->kernels,
+                  .group = q->heads / k->heads,
+                  .buffers = FR_SCRATCH(call, buffers, thread_count)};
+    s.head_rows = s.group * q->rows;
+    s.is_thin = s.head_rows <= MOST_THIN_ROWS && k->strides.column == 1 && v->strides.column == 1;
+    choose_blocks(&s, thread_count);
+    for (size_t thread = 0; thread < thread_count; thread++)
+        if (!s.buffers || !allocate_buffers(call, &s, &s.buffers[thread]))
+            return fr_out_of_memory(call->err);
+
+    /* A cycle does 16 multiply-adds; fetching a key and its value takes as long as a few rows. */
+    const size_t key_cost = (s.block_rows + 4) * ((k->columns + v->columns) / 16 + 1);
+    fr_parallel(call->pool, q->batches * k->heads * s.row_blocks,
+                fr_size_mul(k->rows + 16, key_cost), attend_blocks, &s);
+    return FR_OK;
+}
+
+/* ---- Operands of a node ---- */
+
+fr_status fr_attention_add_mask(fr_call *call, int input, fr_attention *attention) {
+    const fr_value *mask = call->inputs[input];
+    if (!mask)
+        return FR_OK;
+    const bool hides = mask->dtype == FR_BOOL;
+    const void *data = fr_call_read(call, input, hides ? FR_BOOL : attention->q.dtype);
+    attention->masks[attention->mask_count++] =
+        (fr_score_mask){.kind = hides ? FR_MASK_FILLS_FALSE : FR_MASK_ADDS,
+                        .data = data,
+                        .strides = fr_broadcast_head_strides(mask),
+                        .fill = -INFINITY};
+    return data ? FR_OK : fr_out_of_memory(call->err);
+}
+
+fr_status fr_attend_into_outputs(fr_call *call, fr_attention *attention, int scores_output) {
+    const fr_heads *q = &attention->q;
+    if (call->outputs[0]) {
+        FR_TRY(fr_heads_write(call, 0, q->heads, q->dtype, &attention->output));
+    } else {
+        attention->v.columns = 0;
+        attention->output = (fr_heads){.data = q->data, .dtype = q->dtype}; /* has no elements */
+    }
+    const fr_value *scores =
+        scores_output < call->output_count ? call->outputs[scores_output] : NULL;
+    if (scores && scores->count) {
+        attention->scores = fr_call_write(call, scores_output, q->dtype);
+        if (!attention->scores)
+            return fr_out_of_memory(call->err);
+    }
+    return fr_attend(call, attention);
+}
