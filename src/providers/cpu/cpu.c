@@ -7,7 +7,7 @@ typedef struct cpu_pass {
 } cpu_pass;
 
 static const cpu_pass passes[] = {
-    {FR_LEVEL_ALL, NULL},
+    {FR_LEVEL_EXTENDED, fr_cpu_fuse_attention},
 };
 
 static bool cpu_takes(const fr_provider *self, const fr_node *node) {
@@ -19,7 +19,7 @@ static fr_status cpu_compile(const fr_provider *self, fr_graph *graph, fr_level 
                              fr_error *err) {
     (void)self;
     for (const cpu_pass *pass = passes; pass < passes + FR_COUNT_OF(passes); pass++) {
-        if (level < pass->level || !pass->run)
+        if (level < pass->level)
             continue;
         FR_TRY(pass->run(graph, err));
         fr_remove_dead_nodes(graph);

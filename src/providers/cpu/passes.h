@@ -9,4 +9,7 @@ static inline bool fr_cpu_owns(const fr_graph *graph, const fr_node *node) {
     return node && node->graph == graph && node->provider == &fr_cpu_provider;
 }
 
+/* Replaces MatMul, Softmax and MatMul, with the scales, masks and transpositions around them. */
+fr_status fr_cpu_fuse_attention(fr_graph *graph, fr_error *err);
+
 #endif
