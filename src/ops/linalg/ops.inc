@@ -1,3 +1,4 @@
 FR_OP(det)
 FR_OP(matmul)
 FR_OP(gemm)
+FR_OP(einsum)
