@@ -15,6 +15,10 @@ LEVELS = [
 ]
 
 
+# What a bad node can raise, whether it is caught at load or in a run.
+REFUSALS = (ferrule.Fail, ferrule.InvalidArgument, ferrule.InvalidGraph, ferrule.RuntimeException)
+
+
 def normal(rng, *shape, dtype=np.float32):
     return np.asarray(rng.standard_normal(shape)).astype(dtype)
 
@@ -62,9 +66,7 @@ def make_model(nodes, feeds, outputs, constants=None, opset=21, dynamic=False):
     return helper.make_model(graph, opset_imports=imports, ir_version=10)
 
 
-def node_model(
-    op, inputs, attrs=None, *, opset=21, domain="", outputs=1, fed=None, dynamic=False
-):
+def node_model(op, inputs, attrs=None, *, opset=21, domain="", outputs=1, fed=None, dynamic=False):
     """A one-node model and its feeds. An input of None is omitted. The first `fed` inputs are fed
     (all by default) and the others are initializers."""
     names = ["" if array is None else f"x{i}" for i, array in enumerate(inputs)]
