@@ -95,7 +95,11 @@ fr_status fr_scope_add_input(fr_builder *b, fr_scope *scope, fr_string name, con
     FR_TRY(define(b, scope, name, &edge));
     if (!FR_PUSH(&b->model->arena, &scope->graph->inputs, edge))
         return fr_out_of_memory(b->err);
-    return fr_scope_is_main(scope) ? fr_describe_port(b, FR_PORT_INPUT, name, type) : FR_OK;
+    if (fr_scope_is_main(scope))
+        return fr_describe_port(b, FR_PORT_INPUT, name, type);
+    return FR_PUSH(&b->model->arena, &scope->graph->declared_inputs, *type)
+               ? FR_OK
+               : fr_out_of_memory(b->err);
 }
 
 fr_status fr_scope_declare(fr_builder *b, fr_scope *scope, fr_string name) {
@@ -178,5 +182,9 @@ fr_status fr_scope_set_output(fr_builder *b, fr_scope *scope, int index, fr_stri
         return fr_fail(b->err, FR_FAIL, "nothing produces the graph's output '%.*s'",
                        FR_TEXT_ARGS(name));
     fr_node_set_input(&scope->graph->sink, index, edge);
-    return fr_scope_is_main(scope) ? fr_describe_port(b, FR_PORT_OUTPUT, name, type) : FR_OK;
+    if (fr_scope_is_main(scope))
+        return fr_describe_port(b, FR_PORT_OUTPUT, name, type);
+    return FR_PUSH(&b->model->arena, &scope->graph->declared_outputs, *type)
+               ? FR_OK
+               : fr_out_of_memory(b->err);
 }

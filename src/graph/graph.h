@@ -59,6 +59,9 @@ struct fr_graph {
     fr_node *first, *last; /* in an order of execution */
     FR_VECTOR(fr_edge *) inputs;
     fr_node sink; /* in no list; its inputs are the graph's outputs */
+    /* The types that the file gives a subgraph's inputs and outputs: hints, which nothing checks.
+     */
+    FR_VECTOR(fr_port) declared_inputs, declared_outputs;
 };
 
 /* Bytes that constants may view. */

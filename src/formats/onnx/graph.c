@@ -101,11 +101,9 @@ static fr_status read_ports(const fr_onnx_place *place, fr_string graph, uint32_
     int index = 0;
     FR_EACH_FIELD (port, graph, field) {
         const fr_string name = fr_pb_bytes(port, VALUE_INFO_NAME);
-        fr_port type = FR_UNKNOWN_TYPE;
-        if (fr_scope_is_main(place->scope))
-            FR_TRY(
-                fr_builder_blame(b, field == GRAPH_INPUT ? "input" : "output", name,
-                                 fr_onnx_read_type(b, fr_pb_bytes(port, VALUE_INFO_TYPE), &type)));
+        fr_port type;
+        FR_TRY(fr_builder_blame(b, field == GRAPH_INPUT ? "input" : "output", name,
+                                fr_onnx_read_type(b, fr_pb_bytes(port, VALUE_INFO_TYPE), &type)));
         FR_TRY(field == GRAPH_INPUT ? fr_scope_add_input(b, place->scope, name, &type)
                                     : fr_scope_set_output(b, place->scope, index++, name, &type));
     }

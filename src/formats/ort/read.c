@@ -237,8 +237,7 @@ static fr_status read_ports(fr_builder *b, fr_fb_table graph, int field, const f
 
 static fr_status read_graph(fr_builder *b, fr_fb_table table, fr_scope *scope) {
     fr_table types = {0};
-    if (fr_scope_is_main(scope))
-        FR_TRY(index_types(b, fr_fb_list(table, GRAPH_VALUE_INFOS), &types));
+    FR_TRY(index_types(b, fr_fb_list(table, GRAPH_VALUE_INFOS), &types));
     FR_TRY(define_initializers(b, table, GRAPH_INITIALIZERS, scope));
     FR_TRY(define_initializers(b, table, GRAPH_SPARSE_INITIALIZERS, scope));
     FR_TRY(read_ports(b, table, GRAPH_INPUTS, &types, scope));
