@@ -180,6 +180,50 @@ void fr_copy_elements(const fr_kernels *kernels, fr_pool *pool, void *target,
         fr_copy_rows(kernels, pool, target, 0, source->data, 0, 1, fr_value_bytes(source));
 }
 
+void fr_describe_part(fr_value *part, const fr_value *whole, int axis, int64_t size) {
+    part->kind = FR_TENSOR;
+    part->dtype = whole->dtype;
+    part->rank = 0;
+    for (int i = 0; i < whole->rank; i++)
+        if (i != axis || size != FR_NO_AXIS)
+            part->dims[part->rank++] = i == axis ? size : whole->dims[i];
+    part->count = fr_value_span(part, 0, part->rank);
+}
+
+fr_status fr_describe_whole(fr_value *whole, const fr_value *part, int rank, int axis, int64_t size,
+                            fr_error *err) {
+    int64_t dims[FR_MAX_RANK + 1];
+    for (int i = 0; i < rank; i++)
+        dims[i] = i == axis ? size : part->dims[i - (i > axis && rank > part->rank)];
+    return fr_value_describe(whole, part->dtype, dims, rank, err);
+}
+
+static void copy_part(const fr_kernels *kernels, fr_pool *pool, const fr_value *part,
+                      const fr_value *whole, int axis, int64_t start, bool puts) {
+    if (part->count == 0)
+        return;
+    const size_t row_count = fr_value_span(whole, 0, axis);
+    const size_t slice_bytes =
+        fr_value_span(whole, axis + 1, whole->rank) * fr_dtype_size(whole->dtype);
+    const size_t stride = (size_t)whole->dims[axis] * slice_bytes;
+    const size_t width = slice_bytes * (part->rank == whole->rank ? (size_t)part->dims[axis] : 1);
+    char *place = (char *)whole->data + (size_t)start * slice_bytes;
+    if (puts)
+        fr_copy_rows(kernels, pool, place, stride, part->data, width, row_count, width);
+    else
+        fr_copy_rows(kernels, pool, part->data, width, place, stride, row_count, width);
+}
+
+void fr_copy_take_part(const fr_kernels *kernels, fr_pool *pool, const fr_value *part,
+                       const fr_value *whole, int axis, int64_t start) {
+    copy_part(kernels, pool, part, whole, axis, start, false);
+}
+
+void fr_copy_put_part(const fr_kernels *kernels, fr_pool *pool, const fr_value *part,
+                      const fr_value *whole, int axis, int64_t start) {
+    copy_part(kernels, pool, part, whole, axis, start, true);
+}
+
 void fr_copy_fill(const fr_kernels *kernels, fr_pool *pool, const fr_value *target,
                   const void *element) {
     fr_copy_strided(kernels, pool, target->data, &(ptrdiff_t){1},

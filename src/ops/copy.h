@@ -25,6 +25,22 @@ void fr_copy_rows(const fr_kernels *kernels, fr_pool *pool, void *target, size_t
 void fr_copy_elements(const fr_kernels *kernels, fr_pool *pool, void *target,
                       const fr_value *source);
 
+#define FR_NO_AXIS (-1)
+
+/* Describes `size` slices of `whole` along an axis, or for FR_NO_AXIS one that lacks the axis. */
+void fr_describe_part(fr_value *part, const fr_value *whole, int axis, int64_t size);
+
+/* The other way round: `rank` is the part's, or one more if it lacks the axis. */
+fr_status fr_describe_whole(fr_value *whole, const fr_value *part, int rank, int axis, int64_t size,
+                            fr_error *err);
+
+/* These two copy between all of `part` and the slices of `whole` from `start` on along an axis.
+ * `part` may lack that axis, and then is one slice. */
+void fr_copy_take_part(const fr_kernels *kernels, fr_pool *pool, const fr_value *part,
+                       const fr_value *whole, int axis, int64_t start);
+void fr_copy_put_part(const fr_kernels *kernels, fr_pool *pool, const fr_value *part,
+                      const fr_value *whole, int axis, int64_t start);
+
 /* Sets every element of a tensor to `element`, or to zero bytes if that is NULL. */
 void fr_copy_fill(const fr_kernels *kernels, fr_pool *pool, const fr_value *target,
                   const void *element);

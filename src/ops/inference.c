@@ -2,6 +2,14 @@
 
 #include <inttypes.h>
 
+fr_status fr_expect_kind(fr_inference *inference, int input, fr_kind kind) {
+    const fr_info *info = inference->inputs[input];
+    if (!info || info->kind == kind || (info->kind == FR_NONE && inference->symbols))
+        return FR_OK;
+    return fr_bad_shape(inference, "input %d must be a %s, but its kind is: %s", input,
+                        fr_kind_name(kind), fr_kind_name(info->kind));
+}
+
 fr_status fr_expect_dtype(fr_inference *inference, int input, fr_dtypes allowed) {
     const fr_info *info = inference->inputs[input];
     if (!info || info->dtype == FR_UNDEFINED || fr_dtype_in(info->dtype, allowed))

@@ -23,6 +23,7 @@ typedef struct fr_inference {
 #define fr_bad_shape(inference, ...) fr_fail((inference)->err, FR_RUNTIME_EXCEPTION, __VA_ARGS__)
 
 /* These pass for an omitted input, and for what is not yet known. */
+fr_status fr_expect_kind(fr_inference *inference, int input, fr_kind kind);
 fr_status fr_expect_dtype(fr_inference *inference, int input, fr_dtypes allowed);
 fr_status fr_expect_same_dtype(fr_inference *inference, int input, int other_input);
 fr_status fr_expect_rank(fr_inference *inference, int input, int least, int most);

@@ -108,11 +108,7 @@ fr_status fr_inference_run(fr_inference *inference) {
         const fr_info *input = inference->inputs[i];
         if (!input)
             continue;
-        const bool kind_is_known = input->kind != FR_NONE || !inference->symbols;
-        if (input->kind != FR_TENSOR && kind_is_known)
-            return fr_fail(inference->err, FR_RUNTIME_EXCEPTION,
-                           "input %d must be a tensor, but its kind is: %s", i,
-                           fr_kind_name(input->kind));
+        FR_TRY(fr_expect_kind(inference, i, FR_TENSOR));
         is_partial |= input->rank == FR_UNKNOWN_RANK || input->dtype == FR_UNDEFINED;
     }
     return is_partial && !fr_op_has(op, FR_OP_PARTIAL_INPUTS) ? FR_OK : op->infer(inference);

@@ -41,6 +41,17 @@ fr_status fr_info_to_value(const fr_info *info, fr_value *tensor, fr_error *err)
     return fr_value_describe(tensor, info->dtype, dims, info->rank, err);
 }
 
+fr_info fr_info_either(const fr_info *a, const fr_info *b) {
+    fr_info merged = fr_info_unknown();
+    merged.kind = a->kind == b->kind ? a->kind : FR_NONE;
+    merged.dtype = a->dtype == b->dtype ? a->dtype : FR_UNDEFINED;
+    merged.rank = a->rank == b->rank ? a->rank : FR_UNKNOWN_RANK;
+    for (int axis = 0; axis < merged.rank; axis++)
+        merged.dims[axis] =
+            fr_dim_same(a->dims[axis], b->dims[axis]) ? a->dims[axis] : FR_DIM_UNKNOWN;
+    return merged;
+}
+
 fr_dim fr_info_span(fr_symbols *symbols, const fr_info *info, int begin, int end) {
     fr_dim span = fr_dim_of(1);
     for (int axis = begin; axis < end; axis++)

@@ -35,6 +35,9 @@ void fr_info_from_value(fr_info *info, const fr_value *value);
 /* Describes `tensor` from an info whose dimensions must all be numbers. */
 fr_status fr_info_to_value(const fr_info *info, fr_value *tensor, fr_error *err);
 
+/* What holds of a value that either of the two may describe. */
+fr_info fr_info_either(const fr_info *a, const fr_info *b);
+
 /* The product of dims[begin, end). */
 fr_dim fr_info_span(fr_symbols *symbols, const fr_info *info, int begin, int end);
 

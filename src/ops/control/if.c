@@ -35,23 +35,12 @@ static fr_status if_parse(fr_parser *parser, void *attrs) {
     return parse_branch(parser, "else_branch", &branches->else_index);
 }
 
-/* What holds whichever branch runs. */
-static fr_info either(const fr_info *a, const fr_info *b) {
-    fr_info merged = fr_info_unknown();
-    merged.kind = a->kind == b->kind ? a->kind : FR_NONE;
-    merged.dtype = a->dtype == b->dtype ? a->dtype : FR_UNDEFINED;
-    merged.rank = a->rank == b->rank ? a->rank : FR_UNKNOWN_RANK;
-    for (int axis = 0; axis < merged.rank; axis++)
-        merged.dims[axis] =
-            fr_dim_same(a->dims[axis], b->dims[axis]) ? a->dims[axis] : FR_DIM_UNKNOWN;
-    return merged;
-}
-
 static fr_status if_infer(fr_inference *inference) {
     FR_TRY(fr_expect_dtype(inference, 0, FR_ONLY(FR_BOOL)));
     for (int i = 0; i < inference->output_count; i++)
-        inference->outputs[i] = either(&fr_graph_output(branch(inference->node, true), i)->info,
-                                       &fr_graph_output(branch(inference->node, false), i)->info);
+        inference->outputs[i] =
+            fr_info_either(&fr_graph_output(branch(inference->node, true), i)->info,
+                           &fr_graph_output(branch(inference->node, false), i)->info);
     return FR_OK;
 }
 

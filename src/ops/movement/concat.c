@@ -1,11 +1,7 @@
-/* Concat and Split. Both see the whole tensor as rows, of which each part has a run of bytes. */
+/* Concat and Split. */
 #include "ops/copy.h"
 #include "ops/movement/list.h"
 #include "ops/registry.h"
-
-static size_t row_bytes(const fr_value *tensor, int axis) {
-    return fr_value_span(tensor, axis, tensor->rank) * fr_dtype_size(tensor->dtype);
-}
 
 static fr_status concat_parse(fr_parser *parser, void *attrs) {
     if (parser->opset >= 4)
@@ -61,13 +57,10 @@ static fr_status concat_infer(fr_inference *inference) {
 static fr_status concat_run(fr_call *call) {
     const fr_value *y = call->outputs[0];
     const int axis = fr_axis(*(const int64_t *)call->attrs, y->rank);
-    const size_t row_count = fr_value_span(y, 0, axis), stride = row_bytes(y, axis);
-    char *target = y->data;
+    int64_t start = 0;
     for (int i = 0; i < call->input_count; i++) {
-        const fr_value *x = call->inputs[i];
-        const size_t width = row_bytes(x, axis);
-        fr_copy_rows(call->kernels, call->pool, target, stride, x->data, width, row_count, width);
-        target += width;
+        fr_copy_put_part(call->kernels, call->pool, call->inputs[i], y, axis, start);
+        start += call->inputs[i]->dims[axis];
     }
     return FR_OK;
 }
@@ -150,20 +143,10 @@ static fr_status split_run(fr_call *call) {
     const split_attrs *split = call->attrs;
     const fr_value *x = call->inputs[0];
     const int axis = fr_axis(split->axis, x->rank);
-    const fr_list sizes = fr_call_list(call, 1, split->sizes);
-    const size_t row_count = fr_value_span(x, 0, axis), stride = row_bytes(x, axis);
-    const size_t slice_bytes = row_bytes(x, axis + 1);
-    const char *source = x->data;
+    int64_t start = 0;
     for (int i = 0; i < call->output_count; i++) {
-        /* An unused output is not there to give its size. */
-        const fr_dim size =
-            sizes.count ? fr_list_at(&sizes, i)
-                        : even_part(NULL, split, fr_dim_of(x->dims[axis]), call->output_count, i);
-        const size_t width = (size_t)size.bits * slice_bytes;
-        if (call->outputs[i])
-            fr_copy_rows(call->kernels, call->pool, call->outputs[i]->data, width, source, stride,
-                         row_count, width);
-        source += width;
+        fr_copy_take_part(call->kernels, call->pool, call->outputs[i], x, axis, start);
+        start += call->outputs[i]->dims[axis];
     }
     return FR_OK;
 }

@@ -95,23 +95,13 @@ static fr_dtype working_dtype(fr_dtype dtype, reduction how) {
     return fr_dtype_in(dtype, FR_FLOATS) ? fr_dtype_widened(dtype) : FR_INT64;
 }
 
-/* Working in place, the output is the data, and so may be another input that is the same tensor. */
-static const void *apart_from_output(fr_call *call, int input, const void *elements) {
-    if (elements != call->outputs[0]->data)
-        return elements;
-    char *copy = FR_SCRATCH(call, char, fr_value_bytes(call->inputs[input]));
-    if (copy)
-        fr_copy_elements(call->kernels, call->pool, copy, call->inputs[input]);
-    return copy;
-}
-
 static fr_status start_scatter(fr_call *call, operands *o) {
     const fr_value *x = call->inputs[0];
     o->how = ((const scatter_attrs *)call->attrs)->how;
     o->dtype = working_dtype(x->dtype, o->how);
     o->element_bytes = fr_dtype_size(o->dtype);
     o->target = fr_call_write(call, 0, o->dtype);
-    o->updates = apart_from_output(call, 2, fr_call_read(call, 2, o->dtype));
+    o->updates = fr_call_read(call, 2, o->dtype);
     if (!o->target || !o->updates)
         return fr_out_of_memory(call->err);
     if (o->dtype == x->dtype)
@@ -181,9 +171,6 @@ static fr_status elements_run(fr_call *call) {
     const fr_value *indices = call->inputs[1];
     fr_element_walk walk;
     FR_TRY(fr_element_walk_init(&walk, call, ((const scatter_attrs *)call->attrs)->axis));
-    walk.indices = apart_from_output(call, 1, walk.indices);
-    if (!walk.indices)
-        return fr_out_of_memory(call->err);
     elements_job job = {.walk = &walk,
                         .group_size = fr_value_span(indices, walk.axis, indices->rank)};
     FR_TRY(start_scatter(call, &job.operands));
@@ -292,11 +279,8 @@ static fr_status cache_run(fr_call *call) {
         fr_value_span(present, axis + 1, present->rank) * fr_dtype_size(present->dtype);
     const size_t target_stride = (size_t)capacity * step_bytes;
     const size_t source_stride = (size_t)length * step_bytes;
-    const char *updates = update->count ? apart_from_output(call, 1, update->data) : "";
-    if (!updates)
-        return fr_out_of_memory(call->err);
     fr_copy_elements(call->kernels, call->pool, present->data, call->inputs[0]);
-    for (size_t batch = 0; batch < (size_t)present->dims[0]; batch++) {
+    for (size_t batch = 0; length && batch < (size_t)present->dims[0]; batch++) {
         int64_t start = call->inputs[2] ? fr_value_int(call->inputs[2], batch) : 0;
         if (cache->is_circular)
             start = start % capacity + (start % capacity < 0 ? capacity : 0);
@@ -305,7 +289,7 @@ static fr_status cache_run(fr_call *call) {
                 call, "%" PRId64 " steps at index %" PRId64 " do not fit a cache of %" PRId64,
                 length, start, capacity);
         char *target = (char *)present->data + batch * rows * target_stride;
-        const char *source = updates + batch * rows * source_stride;
+        const char *source = (const char *)update->data + batch * rows * source_stride;
         const size_t head_bytes = (size_t)FR_MIN(length, capacity - start) * step_bytes;
         fr_copy_rows(call->kernels, call->pool, target + (size_t)start * step_bytes, target_stride,
                      source, source_stride, rows, head_bytes);

@@ -58,8 +58,6 @@ static fr_status keep_slices(fr_call *call, const int64_t *positions, size_t cou
     const select_attrs *select = call->attrs;
     const fr_value *x = call->inputs[0];
     const selection s = selection_of(call);
-    if (!call->outputs[0])
-        return FR_OK;
     int64_t dims[FR_MAX_RANK];
     memcpy(dims, x->dims, sizeof dims);
     dims[fr_axis(select->axis, x->rank)] = (int64_t)count;

@@ -1,6 +1,4 @@
 /* Shape and Size. */
-#include "ops/movement/shape.h"
-
 #include "ops/registry.h"
 
 typedef struct shape_attrs {
@@ -16,10 +14,6 @@ static fr_status shape_parse(fr_parser *parser, void *attrs) {
 
 static int clamp_axis(int64_t axis, int rank) {
     return (int)(axis < 0 ? FR_MAX(axis + rank, 0) : FR_MIN(axis, rank));
-}
-
-int fr_shape_first_axis(const fr_node *node, int rank) {
-    return clamp_axis(((const shape_attrs *)node->attrs)->start, rank);
 }
 
 static fr_status shape_infer(fr_inference *inference) {
