@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 from bench import cache, catalogue, comparison, engines, machine, report
+from bench.arguments import count
 
 
 def main() -> int:
@@ -58,14 +59,14 @@ def _parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--threads",
         nargs="+",
-        type=_count,
+        type=count,
         default=[1, 2],
         metavar="N",
         help="thread counts (default: 1 2)",
     )
     parser.add_argument(
         "--rounds",
-        type=_count,
+        type=count,
         default=3,
         metavar="N",
         help="processes for each engine, model and thread count (default: 3)",
@@ -75,12 +76,6 @@ def _parse_arguments() -> argparse.Namespace:
     if args.json and not args.json.parent.is_dir():
         parser.error(f"--json: there is no folder {args.json.parent}")
     return args
-
-
-def _count(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError(f"expected a whole number above 0, found {text!r}")
-    return int(text)
 
 
 def _version(name: str) -> str:

@@ -10,7 +10,7 @@ from bench.comparison import Comparison, Score
 from bench.engines import SUBJECT
 
 Column = list[str]
-"""A heading, a cell for each model, and a cell for the geometric mean."""
+"""A heading, a cell for each row, and a cell for the geometric mean."""
 
 # The measures in which less is better, by their field in Score.
 _COSTS = {
@@ -60,23 +60,23 @@ def to_markdown(report: Report) -> str:
 
 def _cost_table(rows: Sequence[Comparison], names: Sequence[str], cost: str) -> str:
     figures = {name: _figures(rows, name, lambda score: getattr(score, cost)) for name in names}
-    columns = [_column(name, figures[name], _three_digits) for name in names]
+    columns = [column(name, figures[name], three_digits) for name in names]
     for peer in names:
         if SUBJECT in names and peer != SUBJECT:
             pairs = zip(figures[peer], figures[SUBJECT], strict=True)
             ratios = [theirs / ours if theirs and ours else None for theirs, ours in pairs]
-            columns.append(_column(f"vs {peer}", ratios, "{:.2f}x".format))
+            columns.append(column(f"vs {peer}", ratios, "{:.2f}x".format))
     return _table(rows, columns)
 
 
 def _quality_table(rows: Sequence[Comparison], names: Sequence[str]) -> str:
-    columns = [_column("GFLOP", [row.gflop for row in rows], _three_digits)]
+    columns = [column("GFLOP", [row.gflop for row in rows], three_digits)]
     for name in names:
         shares = _figures(rows, name, lambda score: score.ceiling_share)
-        columns.append(_column(f"{name} share", shares, "{:.0%}".format))
+        columns.append(column(f"{name} share", shares, "{:.0%}".format))
     for name in names:
         errors = _figures(rows, name, lambda score: score.relative_error)
-        columns.append(_column(f"{name} error", errors, "{:.1e}".format))
+        columns.append(column(f"{name} error", errors, "{:.1e}".format))
     return _table(rows, columns)
 
 
@@ -86,23 +86,27 @@ def _figures(
     return [figure(row.scores[name]) if name in row.scores else None for row in rows]
 
 
-def _column(heading: str, values: Sequence[float | None], show: Callable[[float], str]) -> Column:
+def column(heading: str, values: Sequence[float | None], show: Callable[[float], str]) -> Column:
     """A column with a gap has no mean: dropping a failure would flatter the engine."""
     positive = [value for value in values if value]
     mean = geometric_mean(positive) if len(positive) == len(values) else None
     return [heading, *("-" if value is None else show(value) for value in [*values, mean])]
 
 
-def _three_digits(value: float) -> str:
+def three_digits(value: float) -> str:
     text = f"{value:#.3g}"
     return f"{value:.0f}" if "e+" in text else text.removesuffix(".")
 
 
 def _table(rows: Sequence[Comparison], columns: Iterable[Column]) -> str:
+    return table([["Model", *(row.model for row in rows), "geometric mean"], *columns])
+
+
+def table(columns: Sequence[Column]) -> str:
     """Padded, so that it reads in a terminal as well as when rendered."""
-    labels = ["Model", *(row.model for row in rows), "geometric mean"]
+    labels, *figures = columns
     padded = [[label.ljust(max(map(len, labels))) for label in labels]]
-    padded += [[cell.rjust(max(map(len, column))) for cell in column] for column in columns]
+    padded += [[cell.rjust(max(map(len, each))) for cell in each] for each in figures]
     heading, *body = zip(*padded, strict=True)
     rule = ["-" * len(heading[0]), *("-" * (len(cell) - 1) + ":" for cell in heading[1:])]
     return "\n".join(f"| {' | '.join(line)} |" for line in [heading, rule, *body])
