@@ -24,7 +24,7 @@ typedef enum fr_storage {
 typedef struct fr_convert_kernels {
     /* By target, then source; NULL where the bits stay as they are. A float is truncated and
      * saturates, NaN giving 0; an integer wraps. The target FR_LANE_U8 is bool. */
-    fr_conversion between_lanes[FR_LANE_COUNT][FR_LANE_U8];
+    fr_conversion between_lanes[FR_LANE_U8 + 1][FR_LANE_U8];
 
     /* To the storage's lane, and back. */
     fr_conversion widen[FR_STORAGE_COUNT], narrow[FR_STORAGE_COUNT];

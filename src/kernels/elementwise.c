@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "kernels/exp_f64.h"
 #include "kernels/simd/simd.h"
 
 #define K FR_KERNEL
@@ -57,6 +58,12 @@ static void K(prelu_f32)(const fr_strip *strip) { arithmetic(FR_FORMULA_PRELU, s
 
 /* ---- Plain loops, left to the compiler. Unsigned ones serve where the sign is no matter. ---- */
 
+/* Doubles give the exact quotient, and unlike integers they divide in vectors. */
+FR_INLINE int32_t quotient_i32(double a, double b) {
+    const double quotient = a / b;
+    return (int32_t)(quotient > INT32_MAX ? INT32_MIN : quotient);
+}
+
 #define BINARY(name, type, expression) FR_BINARY_LOOP(K(name), type, type, expression)
 #define UNARY(name, type, expression) FR_UNARY_LOOP(K(name), type, type, expression)
 #define COMPARISON(name, type, expression) FR_BINARY_LOOP(K(name), uint8_t, type, expression)
@@ -72,18 +79,25 @@ BINARY(sub_u8, uint8_t, a - b)
 BINARY(mul_f64, double, (a * b))
 BINARY(mul_u32, uint32_t, (a * b))
 BINARY(mul_u64, uint64_t, (a * b))
+BINARY(mul_u8, uint8_t, (a * b))
 BINARY(div_f64, double, a / b)
+BINARY(div_i32, int32_t, quotient_i32(a, b))
 BINARY(max_f64, double, isnan(a) ? a : FR_MAX(a, b))
 BINARY(max_i32, int32_t, FR_MAX(a, b))
 BINARY(max_i64, int64_t, FR_MAX(a, b))
 BINARY(max_u64, uint64_t, FR_MAX(a, b))
+BINARY(max_u8, uint8_t, FR_MAX(a, b))
+BINARY(max_i8, int8_t, FR_MAX(a, b))
 BINARY(min_f64, double, isnan(a) ? a : FR_MIN(a, b))
 BINARY(min_i32, int32_t, FR_MIN(a, b))
 BINARY(min_i64, int64_t, FR_MIN(a, b))
 BINARY(min_u64, uint64_t, FR_MIN(a, b))
+BINARY(min_u8, uint8_t, FR_MIN(a, b))
+BINARY(min_i8, int8_t, FR_MIN(a, b))
 BINARY(prelu_f64, double, a < 0 ? a * b : a)
 BINARY(prelu_i32, uint32_t, a >> 31 ? a * b : a)
 BINARY(prelu_i64, uint64_t, a >> 63 ? a * b : a)
+BINARY(pow_f32, float, fr_pow_f32(a, b))
 UNARY(copy_u64, uint64_t, a)
 BINARY(and_u8, uint8_t, (a & b))
 BINARY(or_u8, uint8_t, a | b)
@@ -147,6 +161,9 @@ UNARY(square_f64, double, (a * a))
 UNARY(cube_f32, float, (a * a * a))
 UNARY(cube_f64, double, (a * a * a))
 UNARY(pow_half_f32, float, a == -INFINITY ? INFINITY : sqrtf(a) + 0.0F)
+UNARY(exp_f64, double, fr_exp_f64(a))
+UNARY(tanh_f64, double, fr_tanh_f64(a))
+UNARY(sigmoid_f64, double, fr_sigmoid_f64(a))
 
 FR_INLINE bool is_either(double x, const float *values) {
     return (x == values[0]) | (x == values[1]);
@@ -207,29 +224,30 @@ static void K(repeat)(void *y, const void *x, size_t count, size_t times, size_t
     }
 }
 
-/* The columns follow fr_lane: F32, F64, I32, I64, U64, U8. */
+/* The columns follow fr_lane: F32, F64, I32, I64, U64, U8, I8. */
 const fr_elementwise_kernels K(fr_elementwise_kernels) = {
     .loops =
         {
-            [FR_FORMULA_ADD] = {K(add_f32), K(add_f64), K(add_u32), K(add_u64), K(add_u64), K(add_u8)},
-            [FR_FORMULA_SUB] = {K(sub_f32), K(sub_f64), K(sub_u32), K(sub_u64), K(sub_u64), K(sub_u8)},
-            [FR_FORMULA_MUL] = {K(mul_f32), K(mul_f64), K(mul_u32), K(mul_u64), K(mul_u64)},
-            [FR_FORMULA_DIV] = {K(div_f32), K(div_f64)},
-            [FR_FORMULA_MAX] = {K(max_f32), K(max_f64), K(max_i32), K(max_i64), K(max_u64)},
-            [FR_FORMULA_MIN] = {K(min_f32), K(min_f64), K(min_i32), K(min_i64), K(min_u64)},
+            [FR_FORMULA_ADD] = {K(add_f32), K(add_f64), K(add_u32), K(add_u64), K(add_u64), K(add_u8), K(add_u8)},
+            [FR_FORMULA_SUB] = {K(sub_f32), K(sub_f64), K(sub_u32), K(sub_u64), K(sub_u64), K(sub_u8), K(sub_u8)},
+            [FR_FORMULA_MUL] = {K(mul_f32), K(mul_f64), K(mul_u32), K(mul_u64), K(mul_u64), K(mul_u8), K(mul_u8)},
+            [FR_FORMULA_DIV] = {K(div_f32), K(div_f64), K(div_i32)},
+            [FR_FORMULA_MAX] = {K(max_f32), K(max_f64), K(max_i32), K(max_i64), K(max_u64), K(max_u8), K(max_i8)},
+            [FR_FORMULA_MIN] = {K(min_f32), K(min_f64), K(min_i32), K(min_i64), K(min_u64), K(min_u8), K(min_i8)},
             [FR_FORMULA_PRELU] = {K(prelu_f32), K(prelu_f64), K(prelu_i32), K(prelu_i64), K(copy_u64)},
-            [FR_FORMULA_AND] = {NULL, NULL, K(and_u32), K(and_u64), K(and_u64), K(and_u8)},
-            [FR_FORMULA_OR] = {NULL, NULL, K(or_u32), K(or_u64), K(or_u64), K(or_u8)},
-            [FR_FORMULA_XOR] = {NULL, NULL, K(xor_u32), K(xor_u64), K(xor_u64), K(xor_u8)},
+            [FR_FORMULA_POW] = {K(pow_f32)},
+[FR_FORMULA_AND] = {NULL, NULL, K(and_u32), K(and_u64), K(and_u64), K(and_u8), K(and_u8)},
+            [FR_FORMULA_OR] = {NULL, NULL, K(or_u32), K(or_u64), K(or_u64), K(or_u8), K(or_u8)},
+            [FR_FORMULA_XOR] = {NULL, NULL, K(xor_u32), K(xor_u64), K(xor_u64), K(xor_u8), K(xor_u8)},
             [FR_FORMULA_SHIFT_LEFT] = {NULL, NULL, K(shift_left_u32), K(shift_left_u64), K(shift_left_u64)},
             [FR_FORMULA_SHIFT_RIGHT] = {NULL, NULL, K(shift_right_u32), K(shift_right_u64), K(shift_right_u64)},
-            [FR_FORMULA_EQUAL] = {K(equal_f32), K(equal_f64), K(equal_u32), K(equal_u64), K(equal_u64), K(equal_u8)},
+            [FR_FORMULA_EQUAL] = {K(equal_f32), K(equal_f64), K(equal_u32), K(equal_u64), K(equal_u64), K(equal_u8), K(equal_u8)},
             [FR_FORMULA_LESS] = {K(less_f32), K(less_f64), K(less_i32), K(less_i64), K(less_u64)},
             [FR_FORMULA_LESS_OR_EQUAL] = {K(at_most_f32), K(at_most_f64), K(at_most_i32), K(at_most_i64), K(at_most_u64)},
             [FR_FORMULA_NEG] = {K(neg_f32), K(neg_f64), K(neg_u32), K(neg_u64)},
             [FR_FORMULA_ABS] = {K(abs_f32), K(abs_f64), K(abs_i32), K(abs_i64), K(copy_u64)},
             [FR_FORMULA_SIGN] = {K(sign_f32), K(sign_f64), K(sign_i32), K(sign_i64), K(sign_u64)},
-            [FR_FORMULA_COMPLEMENT] = {NULL, NULL, K(complement_u32), K(complement_u64), K(complement_u64), K(complement_u8)},
+            [FR_FORMULA_COMPLEMENT] = {NULL, NULL, K(complement_u32), K(complement_u64), K(complement_u64), K(complement_u8), K(complement_u8)},
             [FR_FORMULA_NOT] = {[FR_LANE_U8] = K(not_u8)},
             [FR_FORMULA_SQRT] = {K(sqrt_f32), K(sqrt_f64)},
             [FR_FORMULA_RECIPROCAL] = {K(reciprocal_f32), K(reciprocal_f64)},
@@ -239,7 +257,10 @@ const fr_elementwise_kernels K(fr_elementwise_kernels) = {
             [FR_FORMULA_SQUARE] = {K(square_f32), K(square_f64)},
             [FR_FORMULA_CUBE] = {K(cube_f32), K(cube_f64)},
             [FR_FORMULA_POW_HALF] = {K(pow_half_f32)},
-            [FR_FORMULA_IS_NAN] = {K(is_nan_f32), K(is_nan_f64)},
+[FR_FORMULA_EXP] = {NULL, K(exp_f64)},
+[FR_FORMULA_TANH] = {NULL, K(tanh_f64)},
+[FR_FORMULA_SIGMOID] = {NULL, K(sigmoid_f64)},
+[FR_FORMULA_IS_NAN] = {K(is_nan_f32), K(is_nan_f64)},
             [FR_FORMULA_IS_INF] = {K(is_inf_f32), K(is_inf_f64)},
         },
     .select = {K(select_8), K(select_16), K(select_32), K(select_64), K(select_128)},

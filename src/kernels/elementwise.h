@@ -44,10 +44,11 @@ typedef enum fr_formula {
     FR_FORMULA_ADD,
     FR_FORMULA_SUB,
     FR_FORMULA_MUL,
-    FR_FORMULA_DIV, /* floats only */
+    FR_FORMULA_DIV, /* truncates int32, whose divisors are not 0; no other integers */
     FR_FORMULA_MAX, /* these two keep NaN */
     FR_FORMULA_MIN,
     FR_FORMULA_PRELU,
+    FR_FORMULA_POW, /* float32 only */
     FR_FORMULA_AND, /* bit by bit */
     FR_FORMULA_OR,
     FR_FORMULA_XOR,
@@ -69,6 +70,9 @@ typedef enum fr_formula {
     FR_FORMULA_SQUARE,
     FR_FORMULA_CUBE,
     FR_FORMULA_POW_HALF, /* unlike the square root at -0 and minus infinity */
+    FR_FORMULA_EXP, /* these three on double only, within 4 ULP */
+    FR_FORMULA_TANH,
+    FR_FORMULA_SIGMOID,
     FR_FORMULA_IS_NAN,
     FR_FORMULA_IS_INF, /* parameters: two floats, each an infinity to detect or NaN */
     FR_FORMULA_COUNT

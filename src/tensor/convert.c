@@ -55,7 +55,8 @@ fr_lane fr_lane_of(fr_dtype dtype) {
 fr_dtype fr_lane_dtype(fr_lane lane) {
     static const fr_dtype dtypes[FR_LANE_COUNT] = {
         [FR_LANE_F32] = FR_FLOAT32, [FR_LANE_F64] = FR_FLOAT64, [FR_LANE_I32] = FR_INT32,
-        [FR_LANE_I64] = FR_INT64,   [FR_LANE_U64] = FR_UINT64,  [FR_LANE_U8] = FR_UINT8};
+        [FR_LANE_I64] = FR_INT64,   [FR_LANE_U64] = FR_UINT64,  [FR_LANE_U8] = FR_UINT8,
+        [FR_LANE_I8] = FR_INT8};
     return dtypes[lane];
 }
 

@@ -2,12 +2,13 @@
 
 import functools
 
-import ferrule
 import ml_dtypes
 import numpy as np
 import pytest
 from harness import LEVELS, assert_matches, check, make_model, normal, run, session
 from onnx import helper
+
+import ferrule
 
 FLOATS = [np.float32, np.float64, np.float16, ml_dtypes.bfloat16]
 SIGNED = [np.int8, np.int16, np.int32, np.int64]
@@ -189,6 +190,21 @@ def test_pow_of_a_scalar_exponent(dtype, exponent):
     check(
         "Pow", [x, np.full((1, 1), exponent, dtype)], expected=[expected[None]], rtol=3e-7, atol=0
     )
+
+
+def test_pow_is_within_one_ulp():
+    rng = np.random.default_rng(8)
+    edges = np.float32([0, 1e-45, 0.5, 1, 2, 3, 2**24 - 1, 2**24, 3e38, np.inf, np.nan])
+    edges = np.concatenate([edges, -edges])
+    bases = rng.integers(1, 0x7F000000, 50_000, np.uint32).view(np.float32)
+    exponents = (rng.uniform(-105, 90, bases.shape) / np.log(bases)).astype(np.float32)
+    for base, exponent in [(edges[:, None], edges), (bases, exponents), (-bases, exponents // 1)]:
+        (actual,) = run("Pow", [base, exponent])
+        expected = np.power(base, exponent, dtype=np.float64).astype(np.float32)
+        assert np.array_equal(np.isnan(actual), np.isnan(expected))
+        numbers = ~np.isnan(expected)
+        assert np.array_equal(np.signbit(actual[numbers]), np.signbit(expected[numbers]))
+        np.testing.assert_array_max_ulp(actual[numbers], expected[numbers], 1)
 
 
 @pytest.mark.parametrize("exponent_type", NUMBERS)

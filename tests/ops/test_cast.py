@@ -2,13 +2,14 @@
 
 import locale
 
-import ferrule
 import ml_dtypes
 import numpy as np
 import pytest
 from harness import LEVELS, assert_matches, check, make_model, onnxruntime_oracle, run, session
 from onnx import TensorProto, helper
 from test_broadcasting import FLOATS, INTEGERS, check_exactly, draw
+
+import ferrule
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 

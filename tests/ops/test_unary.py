@@ -109,6 +109,17 @@ def test_large_tensors(op, dtype):
     check(op, [x], expected=[expected.astype(dtype)], rtol=1e-3 if dtype is np.float16 else 1e-5)
 
 
+@pytest.mark.parametrize(("op", "oracle"), [("Exp", np.exp), ("Tanh", np.tanh), ("Sigmoid", None)])
+def test_doubles_are_within_four_ulp(op, oracle):
+    """The oracle is allowed as much again where NumPy has no type wider than double."""
+    magnitudes = np.concatenate([np.logspace(-320, 308, 2000), np.linspace(0, 750, 100_001)])
+    x = np.concatenate([magnitudes, -magnitudes])
+    wide = x.astype(np.longdouble)
+    exact = oracle(wide) if oracle else np.exp(np.minimum(wide, 0)) / (1 + np.exp(-abs(wide)))
+    most_ulps = 4 if np.finfo(np.longdouble).nmant > 52 else 8
+    np.testing.assert_array_max_ulp(run(op, [x])[0], exact.astype(np.float64), most_ulps)
+
+
 def test_round_ties_to_even():
     check_exactly("Round", [np.float32([-2.5, -1.5, 0.5, 1.5])], np.float32([-2, -2, 0, 2]))
 

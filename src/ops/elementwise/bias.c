@@ -11,7 +11,7 @@ static fr_status add_bias(fr_builder *builder, const fr_node *node, fr_edge **su
         return FR_OK;
     const fr_info *shape = &x->info, *own = &bias->info;
     if (shape->rank != FR_UNKNOWN_RANK && own->rank != FR_UNKNOWN_RANK &&
-        (shape->rank == 0 || own->rank != 1 ||
+        (shape->rank < 1 || own->rank != 1 ||
          fr_dim_differ(own->dims[0], shape->dims[shape->rank - 1])))
         return fr_fail(
             builder->err, FR_INVALID_ARGUMENT,

@@ -97,7 +97,6 @@ static int64_t floored_remainder(int64_t a, int64_t b) {
     return remainder != 0 && (remainder < 0) != (b < 0) ? remainder + b : remainder;
 }
 
-FR_BINARY_LOOP(divide_i32, int32_t, int32_t, b == -1 ? -(uint32_t)a : (uint32_t)(a / b))
 FR_BINARY_LOOP(divide_i64, int64_t, int64_t, b == -1 ? -(uint64_t)a : (uint64_t)(a / b))
 FR_BINARY_LOOP(divide_u64, uint64_t, uint64_t, a / b)
 FR_BINARY_LOOP(fmod_f32, float, float, fmodf(a, b))
@@ -124,10 +123,13 @@ static fr_status check_divisors(fr_call *call) {
     return FR_OK;
 }
 
+/* Runs the loop for the lane, or if there is none, the operator's formula. */
 static fr_status divide(fr_call *call, const fr_loop loops[FR_LANE_COUNT]) {
     const fr_value *a = call->inputs[0];
     if (fr_dtype_in(a->dtype, FR_INTEGERS))
         FR_TRY(check_divisors(call));
+    if (!loops[fr_lane_of(a->dtype)])
+        return binary_run(call);
     fr_map map = fr_map_formula(call, FR_FORMULA_NONE, call->outputs[0], a, call->inputs[1]);
     map.loop = loops[fr_lane_of(a->dtype)];
     map.cost = 10;
@@ -136,8 +138,8 @@ static fr_status divide(fr_call *call, const fr_loop loops[FR_LANE_COUNT]) {
 }
 
 static fr_status div_run(fr_call *call) {
-    static const fr_loop loops[FR_LANE_COUNT] = {NULL, NULL, divide_i32, divide_i64, divide_u64};
-    return fr_dtype_in(call->inputs[0]->dtype, FR_FLOATS) ? binary_run(call) : divide(call, loops);
+    static const fr_loop loops[FR_LANE_COUNT] = {[FR_LANE_I64] = divide_i64, divide_u64};
+    return divide(call, loops);
 }
 
 const fr_op fr_op_div = {BINARY_OP("Div", 7, div_run, FR_FORMULA_DIV, .dtypes = FR_NUMBERS)};

@@ -12,6 +12,7 @@ typedef struct function {
     fr_activation_kind activation;
     fr_function_kind kernel;
     float alpha, beta;
+    fr_formula formula_f64; /* if there is one, it stands in for the definition */
 } function;
 
 /* A function with the defaults of its parameters, and the attributes that set them, if any. */
@@ -63,7 +64,11 @@ static void function_f32(const fr_strip *strip) {
 static fr_status function_run(fr_call *call) {
     const function *f = call->attrs;
     const fr_value *x = call->inputs[0], *y = call->outputs[0];
-    if (fr_lane_of(x->dtype) != FR_LANE_F32) {
+    if (x->dtype == FR_FLOAT64 && f->formula_f64) {
+        fr_map map = fr_map_formula(call, f->formula_f64, y, x, NULL);
+        map.cost = 8;
+        fr_map_run(call, &map);
+    } else if (fr_lane_of(x->dtype) != FR_LANE_F32) {
         fr_map_run(call, &(fr_map){function_f64, f, {x}, y, FR_FLOAT64, FR_FLOAT64, .cost = 40});
     } else if (f->activation) {
         fr_apply_activation(call, &(fr_activation){f->activation, f->alpha, f->beta}, y, x);
@@ -124,14 +129,16 @@ static fr_status gelu_parse(fr_parser *parser, void *attrs) {
     FUNCTION_OP(op_name, opset, function_parse, __VA_ARGS__),                                      \
         .as_activation = function_as_activation
 
-const fr_op fr_op_exp = {
-    ACTIVATION_OP("Exp", 1, .defaults = {exp, .activation = FR_ACTIVATION_EXP})};
+const fr_op fr_op_exp = {ACTIVATION_OP(
+    "Exp", 1, .defaults = {exp, .activation = FR_ACTIVATION_EXP, .formula_f64 = FR_FORMULA_EXP})};
 const fr_op fr_op_erf = {
     ACTIVATION_OP("Erf", 9, {erf, .activation = FR_ACTIVATION_ERF}, .other_dtypes = FR_INTEGERS)};
-const fr_op fr_op_tanh = {
-    ACTIVATION_OP("Tanh", 1, .defaults = {tanh, .activation = FR_ACTIVATION_TANH})};
-const fr_op fr_op_sigmoid = {
-    ACTIVATION_OP("Sigmoid", 1, .defaults = {sigmoid, .activation = FR_ACTIVATION_SIGMOID})};
+const fr_op fr_op_tanh = {ACTIVATION_OP(
+    "Tanh", 1,
+    .defaults = {tanh, .activation = FR_ACTIVATION_TANH, .formula_f64 = FR_FORMULA_TANH})};
+const fr_op fr_op_sigmoid = {ACTIVATION_OP(
+    "Sigmoid", 1,
+    .defaults = {sigmoid, .activation = FR_ACTIVATION_SIGMOID, .formula_f64 = FR_FORMULA_SIGMOID})};
 const fr_op fr_op_leaky_relu = {
     ACTIVATION_OP("LeakyRelu", 1, {NULL, leaky_relu, FR_ACTIVATION_LEAKY_RELU, .alpha = 0.01F},
                   .alpha_name = "alpha")};

@@ -192,8 +192,10 @@ void fr_map_run(const fr_call *call, const fr_map *map) {
 fr_map fr_map_formula(const fr_call *call, fr_formula formula, const fr_value *output,
                       const fr_value *a, const fr_value *b) {
     const fr_loop *loops = call->kernels->elementwise->loops[formula];
-    fr_map map = {.loop = loops[FR_LANE_U8], .inputs = {a, b}, .output = output};
-    if (map.loop && (a->dtype == FR_BOOL || a->dtype == FR_UINT8))
+    fr_map map = {.loop = loops[a->dtype == FR_INT8 ? FR_LANE_I8 : FR_LANE_U8],
+                  .inputs = {a, b},
+                  .output = output};
+    if (map.loop && (a->dtype == FR_BOOL || a->dtype == FR_UINT8 || a->dtype == FR_INT8))
         return map;
     const fr_lane lane = fr_lane_of(a->dtype);
     map.loop = loops[lane];

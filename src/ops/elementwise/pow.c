@@ -24,7 +24,6 @@ static uint64_t signed_power(int64_t base, int64_t exponent) {
     return wrapping_power((uint64_t)base, (uint64_t)exponent);
 }
 
-FR_BINARY_LOOP(pow_f32, float, float, powf(a, b))
 FR_BINARY_LOOP(pow_f64, double, double, pow(a, b))
 FR_BINARY_LOOP(pow_i64, int64_t, int64_t, signed_power(a, b))
 FR_BINARY_LOOP(pow_u64, uint64_t, uint64_t, wrapping_power(a, b))
@@ -50,7 +49,8 @@ static fr_lane common_lane(fr_dtype base, fr_dtype exponent) {
 }
 
 static fr_status pow_run(fr_call *call) {
-    static const fr_loop loops[FR_LANE_COUNT] = {pow_f32, pow_f64, NULL, pow_i64, pow_u64};
+    const fr_loop pow_f32 = call->kernels->elementwise->loops[FR_FORMULA_POW][FR_LANE_F32];
+    const fr_loop loops[FR_LANE_COUNT] = {pow_f32, pow_f64, NULL, pow_i64, pow_u64};
     const fr_value *base = call->inputs[0], *exponent = call->inputs[1];
     fr_map map = fr_map_formula(call, formula_of(exponent), call->outputs[0], base, NULL);
     if (!map.loop) {
