@@ -15,16 +15,6 @@ static void drop_unused_outputs(fr_node *node) {
             fr_node_set_output(node, i, NULL);
 }
 
-void fr_node_discard(fr_node *node) {
-    fr_model *model = node->graph->model;
-    for (int i = 0; i < node->input_count; i++) {
-        fr_edge *input = fr_node_input(node, i);
-        fr_node_set_input(node, i, NULL);
-        fr_edge_discard_if_unused(model, input);
-    }
-    fr_node_remove(node);
-}
-
 void fr_remove_dead_nodes(fr_graph *graph) {
     for (fr_node *node = graph->last, *previous; node; node = previous) {
         previous = node->previous;

@@ -4,6 +4,18 @@
 #define FR_OPTIMIZER_PASSES_H
 
 #include "optimizer/optimizer.h"
+#include "optimizer/pattern.h"
+
+/* Has one of the two functions. A rewrite looks at each node in order, and perhaps changes it or
+ * the pattern around it; it may remove that node but no later one. */
+typedef struct fr_pass {
+    fr_level level;
+    fr_status (*run)(fr_graph *graph, fr_error *err);
+    fr_status (*rewrite)(fr_node *node, fr_error *err);
+} fr_pass;
+
+/* To one graph, not to its subgraphs. */
+fr_status fr_pass_apply(const fr_pass *pass, fr_graph *graph, fr_error *err);
 
 /* Gives every node its operator; names all the missing ones at once. */
 fr_status fr_resolve_operators(fr_model *model, const fr_logger *logger, fr_error *err);
@@ -22,7 +34,30 @@ fr_status fr_propagate_contents(fr_node *node, fr_workspace *workspace, fr_error
 /* Also drops the optional outputs that nothing reads. */
 void fr_remove_dead_nodes(fr_graph *graph);
 
-/* Removes a node, and frees the constants that only it used. */
-void fr_node_discard(fr_node *node);
+/* Lets one node or small constant serve for all that are sure to equal it. */
+fr_status fr_merge_duplicates(fr_graph *graph, fr_error *err);
+
+/* ---- Rewrites ---- */
+
+/* Folds a view or a Transpose of constants, such as a later pass adds. */
+fr_status fr_fold_rearrangement(fr_node *node, fr_error *err);
+
+/* Two transposes become one, or none. */
+fr_status fr_merge_transposes(fr_node *node, fr_error *err);
+
+/* A Reshape gets a constant shape where its contents allow, so that the arithmetic dies. */
+fr_status fr_settle_reshape(fr_node *node, fr_error *err);
+
+/* BatchNormalization with constant statistics becomes a Mul and an Add. */
+fr_status fr_split_batch_norm(fr_node *node, fr_error *err);
+
+/* A convolution absorbs a per-channel Mul or Add after it, and a Pad of zeros before it. */
+fr_status fr_fold_into_conv(fr_node *node, fr_error *err);
+
+/* GELU, swish and hard swish, however they are spelled. */
+fr_status fr_fuse_gated_activation(fr_node *node, fr_error *err);
+
+/* Layer and RMS normalisation. */
+fr_status fr_fuse_normalization(fr_node *node, fr_error *err);
 
 #endif

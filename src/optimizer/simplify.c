@@ -94,20 +94,26 @@ static fr_status fold_contents(simplifier *s, fr_node *node) {
     return status;
 }
 
-/* These operators change nothing when they keep the type and the shape. */
+static bool slices_forwards(const fr_node *node) {
+    fr_known_list steps;
+    bool is_forwards = fr_read_list(node, "steps", 4, &steps);
+    for (int i = 0; is_forwards && i < steps.count; i++)
+        is_forwards = steps.items[i] > 0;
+    return is_forwards;
+}
+
 static bool does_nothing(const fr_node *node) {
-    if (fr_node_is(node, "Identity"))
+    if (fr_node_is(node, "Identity") || (fr_node_is(node, "Concat") && node->input_count == 1))
         return true;
-    const bool is_candidate = fr_op_has(node->op, FR_OP_VIEW) || fr_node_is(node, "Expand") ||
-                              fr_node_is(node, "Tile") ||
-                              (fr_node_is(node, "Concat") && node->input_count == 1);
-    if (!is_candidate && !fr_node_is(node, "Cast") && !fr_node_is(node, "CastLike"))
-        return false;
-    const fr_info *input = &fr_node_input(node, 0)->info, *output = &node->outputs[0]->info;
-    if (!is_candidate)
-        return input->dtype == output->dtype &&
-               fr_dtype_in(input->dtype, FR_NUMBERS | FR_ONLY(FR_BOOL));
-    return fr_info_same_shape(input, output);
+    const fr_edge *input = fr_node_input(node, 0), *output = node->outputs[0];
+    if (fr_node_is(node, "Cast") || fr_node_is(node, "CastLike"))
+        return input->info.dtype == output->info.dtype &&
+               fr_dtype_in(input->info.dtype, FR_NUMBERS | FR_ONLY(FR_BOOL));
+    const bool only_changes_shape = fr_op_has(node->op, FR_OP_VIEW) || fr_node_is(node, "Expand") ||
+                                    fr_node_is(node, "Tile") ||
+                                    (fr_node_is(node, "Slice") && slices_forwards(node));
+    return only_changes_shape && input->info.dtype == output->info.dtype &&
+           fr_info_same_shape(&input->info, &output->info);
 }
 
 static void inline_branch(fr_node *node, fr_graph *branch) {
@@ -153,8 +159,7 @@ static fr_status simplify_node(simplifier *s, fr_node *node, bool *revisits) {
         return FR_OK;
 
     if (does_nothing(node)) {
-        fr_edge_replace_uses(node->outputs[0], fr_node_input(node, 0));
-        fr_node_discard(node);
+        fr_node_bypass(node, fr_node_input(node, 0));
         return FR_OK;
     }
     return is_worth_folding(node) ? fold(s, node) : fold_contents(s, node);
@@ -177,5 +182,19 @@ fr_status fr_simplify(fr_graph *graph, fr_workspace *workspace, bool folds, fr_e
     simplifier s = {workspace, folds, fr_arena_make(workspace->heap.allocator), err};
     const fr_status status = simplify_graph(&s, graph);
     fr_arena_deinit(&s.arena);
+    return status;
+}
+
+fr_status fr_fold_rearrangement(fr_node *node, fr_error *err) {
+    if ((!fr_op_has(node->op, FR_OP_VIEW) && !fr_node_is(node, "Transpose")) ||
+        !is_worth_folding(node))
+        return FR_OK;
+    const fr_allocator *allocator = node->graph->model->arena.allocator;
+    fr_workspace workspace;
+    fr_workspace_init(&workspace, allocator, NULL, false);
+    simplifier s = {&workspace, true, fr_arena_make(allocator), err};
+    const fr_status status = fold(&s, node);
+    fr_arena_deinit(&s.arena);
+    fr_workspace_deinit(&workspace);
     return status;
 }

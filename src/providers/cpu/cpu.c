@@ -1,13 +1,15 @@
 #include "optimizer/passes.h"
 #include "providers/cpu/passes.h"
 
-typedef struct cpu_pass {
-    fr_level level;
-    fr_status (*run)(fr_graph *graph, fr_error *err);
-} cpu_pass;
-
-static const cpu_pass passes[] = {
-    {FR_LEVEL_EXTENDED, fr_cpu_fuse_attention},
+/* The second, third and fourth layout passes tidy the transposes that the first one adds. */
+static const fr_pass passes[] = {
+    {FR_LEVEL_EXTENDED, .run = fr_cpu_fuse_attention},
+    {FR_LEVEL_EXTENDED, .rewrite = fr_cpu_make_linear},
+    {FR_LEVEL_LAYOUT, .rewrite = fr_cpu_move_channels_last},
+    {FR_LEVEL_LAYOUT, .rewrite = fr_fold_rearrangement},
+    {FR_LEVEL_LAYOUT, .rewrite = fr_merge_transposes},
+    {FR_LEVEL_LAYOUT, .run = fr_merge_duplicates},
+    {FR_LEVEL_EXTENDED, .rewrite = fr_cpu_fuse_epilogue},
 };
 
 static bool cpu_takes(const fr_provider *self, const fr_node *node) {
@@ -18,10 +20,10 @@ static bool cpu_takes(const fr_provider *self, const fr_node *node) {
 static fr_status cpu_compile(const fr_provider *self, fr_graph *graph, fr_level level,
                              fr_error *err) {
     (void)self;
-    for (const cpu_pass *pass = passes; pass < passes + FR_COUNT_OF(passes); pass++) {
+    for (const fr_pass *pass = passes; pass < passes + FR_COUNT_OF(passes); pass++) {
         if (level < pass->level)
             continue;
-        FR_TRY(pass->run(graph, err));
+        FR_TRY(fr_pass_apply(pass, graph, err));
         fr_remove_dead_nodes(graph);
     }
     return FR_OK;

@@ -2,6 +2,7 @@
 #ifndef FR_PROVIDERS_CPU_PASSES_H
 #define FR_PROVIDERS_CPU_PASSES_H
 
+#include "optimizer/pattern.h"
 #include "providers/cpu/cpu.h"
 
 /* Whether a pass may rewrite the node, working on `graph`. False for NULL. */
@@ -11,5 +12,14 @@ static inline bool fr_cpu_owns(const fr_graph *graph, const fr_node *node) {
 
 /* Replaces MatMul, Softmax and MatMul, with the scales, masks and transpositions around them. */
 fr_status fr_cpu_fuse_attention(fr_graph *graph, fr_error *err);
+
+/* ---- Rewrites ---- */
+
+fr_status fr_cpu_move_channels_last(fr_node *node, fr_error *err);
+
+/* Turns a MatMul or Gemm with constant weights into fr_op_linear. */
+fr_status fr_cpu_make_linear(fr_node *node, fr_error *err);
+
+fr_status fr_cpu_fuse_epilogue(fr_node *node, fr_error *err);
 
 #endif
