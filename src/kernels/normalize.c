@@ -8,8 +8,8 @@ FR_INLINE float sum_of_four(const vf32 sums[4]) {
     return vf32_sum_lanes(vf32_add(vf32_add(sums[0], sums[1]), vf32_add(sums[2], sums[3])));
 }
 
-/* Inlined twice; the compiler drops the squares where they are not used. */
-FR_INLINE fr_deviations deviations_about(float center, const float *x, size_t length) {
+static fr_deviations FR_KERNEL(normalize_deviations_f32)(const float *x, size_t length,
+                                                         float center) {
     const vf32 zero = vf32_splat(0.0F), shift = vf32_splat(center);
     vf32 sums[4] = {zero, zero, zero, zero}, squares[4] = {zero, zero, zero, zero};
     for (; length >= 4 * VF32_LANES; length -= 4 * VF32_LANES, x += 4 * VF32_LANES) {
@@ -27,13 +27,7 @@ FR_INLINE fr_deviations deviations_about(float center, const float *x, size_t le
         sums[0] = vf32_add(sums[0], deviation);
         squares[0] = vf32_muladd(deviation, deviation, squares[0]);
     }
-    return (fr_deviations){center, sum_of_four(sums), sum_of_four(squares)};
-}
-
-static fr_deviations FR_KERNEL(normalize_deviations_f32)(const float *x, size_t length,
-                                                         bool about_mean) {
-    const float center = about_mean ? deviations_about(0.0F, x, length).sum / (float)length : 0.0F;
-    return deviations_about(center, x, length);
+    return (fr_deviations){sum_of_four(sums), sum_of_four(squares)};
 }
 
 typedef struct vector_rescaling {

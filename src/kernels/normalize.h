@@ -10,13 +10,12 @@ typedef struct fr_rescaling {
 } fr_rescaling;
 
 typedef struct fr_deviations {
-    float center;
     float sum, square_sum; /* of x - center */
 } fr_deviations;
 
 typedef struct fr_normalize_kernels {
-    /* About a first estimate of the mean, or about zero. For a few thousand elements at most. */
-    fr_deviations (*deviations)(const float *x, size_t length, bool about_mean);
+    /* For a few thousand elements at most. */
+    fr_deviations (*deviations)(const float *x, size_t length, float center);
 
     /* y = rescaled x * scale + bias. `bias`, or both, may be NULL; `y` may be `x`. */
     void (*rescale)(float *y, const float *x, size_t length, const fr_rescaling *rescaling,

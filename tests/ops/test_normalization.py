@@ -3,7 +3,17 @@
 import ml_dtypes
 import numpy as np
 import pytest
-from harness import REFUSALS, check, normal, onnxruntime_oracle, run
+from harness import (
+    REFUSALS,
+    assert_matches,
+    check,
+    make_model,
+    normal,
+    onnxruntime_oracle,
+    run,
+    session,
+)
+from onnx import helper
 
 import ferrule
 
@@ -312,6 +322,33 @@ def test_update_rules(op, states, attrs, step):
     options = {"domain": "ai.onnx.preview.training", "opset": 1, "outputs": 2 + 2 * states}
     inputs = [np.float32(0.1), np.int64(step), *tensors]
     check(op, inputs, {"norm_coefficient": 0.01, **attrs}, **options)
+
+
+@pytest.mark.parametrize(
+    ("op", "shapes", "attrs", "outputs"),
+    [
+        ("LayerNormalization", [(4, 3, 9), (9,)], {}, 3),
+        ("BatchNormalization", [(4, 3, 9), *[(3,)] * 4], {"training_mode": 1}, 3),
+        ("InstanceNormalization", [(4, 3, 9), (3,), (3,)], {}, 1),
+        ("Hardmax", [(4, 3, 9)], {}, 1),
+        ("SkipLayerNormalization", [(4, 3, 9), (3, 9), (9,)], {}, 4),
+    ],
+)
+def test_each_output_alone_and_in_place(op, shapes, attrs, outputs):
+    rng = np.random.default_rng(16)
+    x, *others = (normal(rng, *shape) for shape in shapes)
+    options = MICROSOFT if op.startswith("Skip") else {"domain": ""}
+    expected = run(op, [-x, *others], attrs, outputs=outputs, **options)
+    constants = {f"c{i}": array for i, array in enumerate(others)}
+    results = [f"y{i}" for i in range(outputs)]
+    for result, wanted in zip(results, expected, strict=True):
+        nodes = [
+            helper.make_node("Neg", ["x"], ["dying"]),
+            helper.make_node(op, ["dying", *constants], results, domain=options["domain"], **attrs),
+            helper.make_node("Neg", [result], ["z"]),
+        ]
+        model = make_model(nodes, {"x": x}, ["z"], constants, {"com.microsoft": 1})
+        assert_matches(session(model).run(None, {"x": x}), [-wanted], 0, 0)
 
 
 X, TWO, THREE = np.zeros((2, 3, 4), np.float32), np.ones(2, np.float32), np.ones(3, np.float32)

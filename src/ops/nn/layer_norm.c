@@ -105,20 +105,31 @@ static const void *operand_row(const layer_norm_job *job, const row_operand *ope
     return fr_normalizer_at(&job->normalizer, operand->rows, own_row * job->length);
 }
 
+static fr_rescaling measure_row(const layer_norm_job *job, size_t row) {
+    const fr_normalizer *n = &job->normalizer;
+    fr_moments moments = {0};
+    fr_moments_add(n, &moments, fr_normalizer_at(n, job->x, row * job->length), job->length,
+                   job->about_mean);
+    const fr_rescaling rescaling = fr_standardizing(&moments, job->epsilon);
+    fr_normalizer_set(n, job->means, row, job->length ? moments.mean : NAN);
+    fr_normalizer_set(n, job->inverse_deviations, row, rescaling.factor);
+    return rescaling;
+}
+
+/* Each row is measured before the one above it is written, which hides the wait for the root. */
 static void normalize_rows(const void *context, size_t begin, size_t end, size_t thread) {
     (void)thread;
     const layer_norm_job *job = context;
     const fr_normalizer *n = &job->normalizer;
+    fr_rescaling rescalings[2];
+    rescalings[begin % 2] = measure_row(job, begin);
     for (size_t row = begin; row < end; row++) {
-        const void *x = fr_normalizer_at(n, job->x, row * job->length);
-        fr_moments moments = {0};
-        fr_moments_add(n, &moments, x, job->length, job->about_mean);
-        const fr_rescaling rescaling = fr_standardizing(&moments, job->epsilon);
-        fr_normalizer_set(n, job->means, row, job->length ? moments.mean : NAN);
-        fr_normalizer_set(n, job->inverse_deviations, row, rescaling.factor);
+        if (row + 1 < end)
+            rescalings[(row + 1) % 2] = measure_row(job, row + 1);
         if (job->y)
-            fr_normalizer_rescale(n, fr_normalizer_at(n, job->y, row * job->length), x, job->length,
-                                  &rescaling, operand_row(job, &job->scale, row),
+            fr_normalizer_rescale(n, fr_normalizer_at(n, job->y, row * job->length),
+                                  fr_normalizer_at(n, job->x, row * job->length), job->length,
+                                  &rescalings[row % 2], operand_row(job, &job->scale, row),
                                   operand_row(job, &job->bias, row));
     }
 }

@@ -20,16 +20,22 @@ void *fr_normalizer_write(const fr_normalizer *n, fr_call *call, int output, boo
     return data;
 }
 
+/* One sweep about zero serves if the mean is within a standard deviation of it, since then at most
+ * one bit cancels. Otherwise a second sweep measures about the first one's mean. */
 static fr_moments measure_f32(const fr_normalize_kernels *kernels, const float *x, size_t length,
                               bool about_mean) {
-    const fr_deviations d = kernels->deviations(x, length, about_mean);
-    fr_moments moments = {(double)length, d.center, d.square_sum};
-    if (about_mean && isfinite(d.square_sum)) {
-        const double correction = d.sum / moments.count;
-        moments.mean += correction;
-        moments.square_sum = FR_MAX(moments.square_sum - correction * d.sum, 0);
-    }
-    return moments;
+    const double count = (double)length, share = 1 / count;
+    fr_deviations d = kernels->deviations(x, length, 0);
+    if (!about_mean)
+        return (fr_moments){count, 0, d.square_sum};
+    const double mean = d.sum * share;
+    if (!isfinite(mean))
+        return (fr_moments){count, mean, NAN};
+    if (2 * mean * d.sum <= d.square_sum && isfinite(d.square_sum))
+        return (fr_moments){count, mean, d.square_sum - mean * d.sum};
+    d = kernels->deviations(x, length, (float)mean);
+    const double correction = d.sum * share, square_sum = d.square_sum - correction * d.sum;
+    return (fr_moments){count, (float)mean + correction, square_sum < 0 ? 0 : square_sum};
 }
 
 static fr_moments measure_f64(const double *x, size_t length, bool about_mean) {

@@ -1,5 +1,5 @@
 /* The arithmetic that normalisations share, on runs of float32 or float64. Statistics are kept in
- * float64, and variances are sums of squared deviations, never differences of large squares. */
+ * float64, and a variance is never the small difference of large squares. */
 #ifndef FR_OPS_NN_NORMALIZER_H
 #define FR_OPS_NN_NORMALIZER_H
 

@@ -91,6 +91,15 @@ FR_INLINE uint64_t key_at(const top_k_job *job, size_t element) {
     return job->wants_least ? ascending : ~ascending;
 }
 
+/* The number that has a floating type's key. */
+static float value_of(const top_k_job *job, uint64_t key) {
+    const uint64_t ascending = job->wants_least ? key : ~key;
+    const uint64_t bits = ascending & SIGN_BIT ? ascending ^ SIGN_BIT : ~ascending;
+    double x;
+    memcpy(&x, &bits, sizeof x);
+    return (float)x;
+}
+
 /* Adds to a sorted list of `count` entries. */
 FR_INLINE void insert(entry *list, size_t count, entry added) {
     for (; count > 0 && added.key < list[count - 1].key; count--)
@@ -128,15 +137,18 @@ static entry *sort(entry *list, entry *spare, size_t count) {
     return list;
 }
 
+static bool has_float32_rows(const top_k_job *job) {
+    return job->dtype == FR_FLOAT32 && job->inner == 1;
+}
+
 /* The first element from `index` on that beats `worst`; its index is the length if there is none.
  */
 FR_INLINE entry next_better(const top_k_job *job, size_t start, size_t index, entry worst) {
-    const bool has_kernel = job->dtype == FR_FLOAT32 && job->inner == 1;
     for (; index < job->length; index++) {
-        if (has_kernel && job->length - index >= 16) {
+        if (has_float32_rows(job) && job->length - index >= 16) {
             const float *row = (const float *)job->x + start;
-            index += job->kernels->find(row + index, job->length - index - 1, row[worst.index],
-                                        job->wants_least);
+            index += job->kernels->find(row + index, job->length - index - 1,
+                                        value_of(job, worst.key), job->wants_least);
         }
         const uint64_t key = key_at(job, start + index * job->inner);
         if (key < worst.key)
@@ -155,14 +167,40 @@ static const entry *select_few(const top_k_job *job, size_t start, entry *best) 
     return best;
 }
 
+static void take_first(const top_k_job *job, size_t start, entry *list, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        list[i] = (entry){key_at(job, start + i * job->inner), i};
+}
+
+/* A key that at least k elements beat, and usually not many more: just past the kth among the
+ * winners of 2k interleaved groups. It is 0 if there is none, or if the line is too short to pay.
+ */
+static uint64_t find_cutoff(const top_k_job *job, size_t start, entry *room) {
+    const size_t groups = 2 * job->k;
+    if (!has_float32_rows(job) || job->length / groups < 4)
+        return 0;
+    float *winners = (float *)(room + groups);
+    job->kernels->columns(job->wants_least ? FR_FOLD_MIN : FR_FOLD_MAX, winners,
+                          (const float *)job->x + start, job->length / groups, groups, groups);
+    top_k_job among = *job;
+    among.x = winners;
+    take_first(&among, 0, room, groups);
+    return sort(room, room + groups, groups)[job->k - 1].key + 1;
+}
+
 /* Gathers up to k candidates at a time, and merges them in. */
 static const entry *select_many(const top_k_job *job, size_t start, entry *room) {
     const size_t k = job->k;
-    entry *candidates = room + 2 * k;
-    for (size_t i = 0; i < k; i++)
-        room[i] = (entry){key_at(job, start + i * job->inner), i};
-    entry *best = sort(room, room + k, k);
-    for (size_t index = k; index < job->length;) {
+    const uint64_t cutoff = find_cutoff(job, start, room);
+    entry *best = room, *candidates = room + 2 * k;
+    if (cutoff) {
+        for (size_t i = 0; i < k; i++)
+            best[i] = (entry){.key = cutoff};
+    } else {
+        take_first(job, start, room, k);
+        best = sort(room, room + k, k);
+    }
+    for (size_t index = cutoff ? 0 : k; index < job->length;) {
         size_t count = 0;
         while (count < k && index < job->length) {
             candidates[count] = next_better(job, start, index, best[k - 1]);
@@ -178,7 +216,7 @@ static const entry *select_many(const top_k_job *job, size_t start, entry *room)
 }
 
 static void select_lines(const void *context, size_t begin, size_t end, size_t thread) {
-    const top_k_job *job = context;
+    const top_k_job copy = *(const top_k_job *)context, *job = &copy; /* no store can alias it */
     entry *room = (entry *)(job->scratch + thread * job->scratch_stride);
     const size_t size = fr_dtype_size(job->input->dtype), inner = job->inner;
     for (size_t line = begin; line < end; line++) {
