@@ -63,14 +63,6 @@ static void FR_KERNEL(normalize_rescale_f32)(float *y, const float *x, size_t le
         rescale_vector(y, x, i, length - i, &r);
 }
 
-static void FR_KERNEL(normalize_add_f32)(float *y, const float *a, const float *b, size_t length) {
-    size_t i = 0;
-    for (; i + VF32_LANES <= length; i += VF32_LANES)
-        vf32_store(y + i, vf32_add(vf32_load(a + i), vf32_load(b + i)));
-    for (; i < length; i++)
-        y[i] = a[i] + b[i];
-}
-
 static void FR_KERNEL(normalize_damp_f32)(float *y, const float *x, size_t length, float bias,
                                           float alpha, float beta) {
     if (beta != 0.75F) {
@@ -89,6 +81,5 @@ static void FR_KERNEL(normalize_damp_f32)(float *y, const float *x, size_t lengt
 const fr_normalize_kernels FR_KERNEL(fr_normalize_kernels) = {
     .deviations = FR_KERNEL(normalize_deviations_f32),
     .rescale = FR_KERNEL(normalize_rescale_f32),
-    .add = FR_KERNEL(normalize_add_f32),
     .damp = FR_KERNEL(normalize_damp_f32),
 };

@@ -21,9 +21,6 @@ typedef struct fr_normalize_kernels {
     void (*rescale)(float *y, const float *x, size_t length, const fr_rescaling *rescaling,
                     const float *scale, const float *bias);
 
-    /* y = a + b; `y` may be either. */
-    void (*add)(float *y, const float *a, const float *b, size_t length);
-
     /* y = x / (bias + alpha * y) ^ beta, quickest for the usual beta of 0.75. */
     void (*damp)(float *y, const float *x, size_t length, float bias, float alpha, float beta);
 } fr_normalize_kernels;

@@ -205,6 +205,7 @@ static void FR_KERNEL(reduce_mark_f32)(int64_t *positions, const float *x, const
 }
 
 const fr_reduce_kernels FR_KERNEL(fr_reduce_kernels) = {
+    .row_piece = 64 * (8 * VF32_LANES), /* 64 additions to the total */
     .rows = FR_KERNEL(reduce_rows_f32),
     .columns = FR_KERNEL(reduce_columns_f32),
     .divide = FR_KERNEL(reduce_divide_f32),

@@ -21,6 +21,8 @@ static inline fr_fold fr_fold_of_pieces(fr_fold fold) {
 }
 
 typedef struct fr_reduce_kernels {
+    size_t row_piece; /* the longest row whose sum stays accurate */
+
     /* Along each of `count` consecutive rows. */
     void (*rows)(fr_fold fold, float *y, const float *x, size_t length, size_t count);
 

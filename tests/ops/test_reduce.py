@@ -26,7 +26,7 @@ REDUCTIONS = {
     "ReduceLogSumExp": log_sum_exp,
 }
 TOLERANCES = {np.float32: 2e-5, np.float64: 1e-12, np.float16: 1e-3, ml_dtypes.bfloat16: 8e-3}
-INTEGERS = [np.int8, np.uint8, np.int32, np.uint32, np.int64, np.uint64]
+INTEGERS = [np.int8, np.uint8, np.int16, np.uint16, np.int32, np.uint32, np.int64, np.uint64]
 
 
 def ints(*values):
@@ -65,8 +65,11 @@ def test_reductions_over_drawn_axes(op):
 
 
 @pytest.mark.parametrize("op", REDUCTIONS)
-@pytest.mark.parametrize(("shape", "axes"), [((3, 9001), [1]), ((2, 300, 531), [1])])
-def test_reductions_that_are_cut_into_pieces(op, shape, axes):
+@pytest.mark.parametrize(
+    ("shape", "axes"),
+    [((3, 9001), [1]), ((2, 300, 531), [1]), ((5, 600, 3), [0, 2]), ((40, 3, 2), [1])],
+)
+def test_reductions_that_are_cut_up_or_transposed(op, shape, axes):
     x = np.random.default_rng(1).uniform(0.99, 1.01, shape)
     check_reduction(op, x.astype(np.float32), axes)
     check_reduction(op, x, axes)
@@ -136,6 +139,17 @@ def test_integer_results_are_truncated(op):
     check_reduction(op, np.array([[3, 4, 6], [-2, -9, 30], [1, 1, 2]], np.int32), [1])
 
 
+def test_extrema_of_bools():
+    x = np.random.default_rng(12).random((40, 70)) < np.linspace(-0.1, 1.1, 70)
+    check("ReduceMax", [x, ints(0)], expected=[x.any(0, keepdims=True)])
+    check("ReduceMin", [x.T, ints(1)], expected=[x.T.all(1, keepdims=True)])
+
+
+def test_an_integer_mean_does_not_overflow():
+    x = np.full(3, 2**31 - 1, np.int32)
+    check("ReduceMean", [x], expected=[x[:1]])
+
+
 def test_an_axis_may_be_named_twice():
     x = normal(np.random.default_rng(4), 2, 3, 4)
     check("ReduceSum", [x, ints(1, -2)], {"keepdims": 0}, expected=onnxruntime_oracle)
@@ -157,8 +171,9 @@ def test_arg_extrema_with_ties_and_nan(op, last):
 
 
 @pytest.mark.parametrize("axis", [0, 1])
-def test_arg_max_of_a_large_tensor(axis):
-    x = normal(np.random.default_rng(6), 150, 1100)
+@pytest.mark.parametrize("shape", [(150, 1100), (900, 3)])
+def test_arg_max_of_a_large_tensor(shape, axis):
+    x = normal(np.random.default_rng(6), *shape)
     check("ArgMax", [x], {"axis": axis}, opset=1, expected=[x.argmax(axis, keepdims=True)])
 
 

@@ -81,16 +81,6 @@ void fr_normalizer_rescale(const fr_normalizer *n, void *y, const void *x, size_
     }
 }
 
-void fr_normalizer_add(const fr_normalizer *n, void *y, const void *a, const void *b,
-                       size_t length) {
-    if (n->dtype == FR_FLOAT32) {
-        n->kernels->add(y, a, b, length);
-        return;
-    }
-    for (size_t i = 0; i < length; i++)
-        ((double *)y)[i] = ((const double *)a)[i] + ((const double *)b)[i];
-}
-
 fr_status fr_expect_float_vector(fr_inference *inference, int input, fr_dim count) {
     const fr_info *vector = inference->inputs[input];
     FR_TRY(fr_expect_dtype(inference, input, FR_FLOATS));

@@ -5,11 +5,13 @@
 
 #include <math.h>
 
+#include "kernels/elementwise.h"
 #include "kernels/normalize.h"
 #include "ops/op.h"
 
 typedef struct fr_normalizer {
     const fr_normalize_kernels *kernels;
+    fr_loop add;
     fr_dtype dtype;
     size_t element_size;
 } fr_normalizer;
@@ -21,8 +23,10 @@ typedef struct fr_moments {
 
 /* For data of any floating type. */
 static inline fr_normalizer fr_normalizer_for(const fr_call *call, fr_dtype dtype) {
-    return (fr_normalizer){call->kernels->normalize, fr_dtype_widened(dtype),
-                           dtype == FR_FLOAT64 ? sizeof(double) : sizeof(float)};
+    const bool is_wide = dtype == FR_FLOAT64;
+    const fr_loop *sums = call->kernels->elementwise->loops[FR_FORMULA_ADD];
+    return (fr_normalizer){call->kernels->normalize, sums[is_wide ? FR_LANE_F64 : FR_LANE_F32],
+                           fr_dtype_widened(dtype), is_wide ? sizeof(double) : sizeof(float)};
 }
 
 /* The address of an element; NULL for a NULL array. */
@@ -60,11 +64,15 @@ static inline fr_rescaling fr_standardizing(const fr_moments *moments, float eps
     return (fr_rescaling){moments->mean, 1 / sqrt(fr_moments_variance(moments) + epsilon), 0};
 }
 
-/* As the kernels of these names. */
+/* As the kernel of this name. */
 void fr_normalizer_rescale(const fr_normalizer *n, void *y, const void *x, size_t length,
                            const fr_rescaling *rescaling, const void *scale, const void *bias);
-void fr_normalizer_add(const fr_normalizer *n, void *y, const void *a, const void *b,
-                       size_t length);
+
+/* `y` may be either operand. */
+static inline void fr_normalizer_add(const fr_normalizer *n, void *y, const void *a, const void *b,
+                                     size_t length) {
+    n->add(&(fr_strip){y, {a, b}, length, .scalar = -1});
+}
 
 /* Checks that an input, unless it is omitted, is a vector of `count` floats. */
 fr_status fr_expect_float_vector(fr_inference *inference, int input, fr_dim count);

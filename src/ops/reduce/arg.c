@@ -78,25 +78,32 @@ static void search_columns_f32(const void *context, size_t begin, size_t end, si
 
 fr_status fr_locate_extrema(fr_call *call, int64_t *positions, const fr_value *shape, int axis,
                             bool wants_least, bool wants_last) {
-    fr_value x = *shape;
-    x.dtype = fr_fold_dtype(x.dtype);
-    x.data = (void *)fr_call_read(call, 0, x.dtype);
-    const size_t outer = fr_value_span(&x, 0, axis), inner = fr_value_span(&x, axis + 1, x.rank);
-    void *best = FR_SCRATCH(call, uint64_t, outer *inner);
-    if (!x.data || !best)
+    const bool fits_float32 = fr_dtype_size(shape->dtype) < sizeof(float);
+    const fr_dtype dtype = fits_float32 ? FR_FLOAT32 : fr_fold_dtype(shape->dtype);
+    const size_t length = (size_t)shape->dims[axis];
+    size_t outer = fr_value_span(shape, 0, axis),
+           inner = fr_value_span(shape, axis + 1, shape->rank);
+    const void *x = fr_call_read(call, 0, dtype);
+    void *best = FR_SCRATCH(call, uint64_t, inner *outer);
+    if (!x || !best)
         return fr_out_of_memory(call->err);
-    FR_TRY(fr_fold_axes(call, wants_least ? FR_FOLD_MIN : FR_FOLD_MAX, best, &x, 1U << axis));
+    FR_TRY(fr_widen_lines(call, &x, dtype, &outer, length, &inner));
+    const fr_value lines = {.dtype = dtype,
+                            .rank = 3,
+                            .data = (void *)x,
+                            .dims = {(int64_t)outer, (int64_t)length, (int64_t)inner}};
+    FR_TRY(fr_fold_axes(call, wants_least ? FR_FOLD_MIN : FR_FOLD_MAX, best, &lines, 1U << 1));
 
     const search_job job = {.kernels = call->kernels->reduce,
-                            .dtype = x.dtype,
-                            .x = x.data,
+                            .dtype = dtype,
+                            .x = x,
                             .best = best,
                             .positions = positions,
-                            .length = (size_t)x.dims[axis],
+                            .length = length,
                             .inner = inner,
                             .wants_least = wants_least,
                             .wants_last = wants_last};
-    if (x.dtype == FR_FLOAT32 && inner >= 8)
+    if (dtype == FR_FLOAT32 && inner >= 8)
         fr_parallel(call->pool, outer * fr_ceil_div(inner, COLUMN_BLOCK),
                     job.length * FR_MIN(inner, COLUMN_BLOCK), search_columns_f32, &job);
     else

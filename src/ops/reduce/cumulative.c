@@ -2,7 +2,8 @@
  * tensor's own precision or float32. Integers wrap round. */
 #include <string.h>
 
-#include "kernels/normalize.h"
+#include "ops/copy.h"
+#include "ops/elementwise/map.h"
 #include "ops/reduce/fold.h"
 #include "ops/registry.h"
 
@@ -12,7 +13,7 @@ typedef struct cumulative_attrs {
 
 /* The tensor seen as [outer, length, inner]. */
 typedef struct scan_job {
-    const fr_normalize_kernels *kernels;
+    const fr_kernels *kernels;
     cumulative_attrs attrs;
     fr_dtype dtype;
     bool multiplies;
@@ -89,23 +90,29 @@ static void scan_lines(const void *context, size_t begin, size_t end, size_t thr
     }
 }
 
-static void sum_columns_f32(const void *context, size_t begin, size_t end, size_t thread) {
+static void scan_columns(const void *context, size_t begin, size_t end, size_t thread) {
     (void)thread;
     const scan_job *job = context;
-    const size_t block_count = fr_ceil_div(job->inner, COLUMN_BLOCK);
-    const float *x = job->x;
-    float *y = job->y;
+    const fr_formula formula = job->multiplies ? FR_FORMULA_MUL : FR_FORMULA_ADD;
+    const fr_loop join = job->kernels->elementwise->loops[formula][fr_lane_of(job->dtype)];
+    const size_t block_count = fr_ceil_div(job->inner, COLUMN_BLOCK),
+                 size = fr_dtype_size(job->dtype);
+    const char *x = job->x;
+    char *y = job->y;
     for (size_t item = begin; item < end; item++) {
         const size_t column = item % block_count * COLUMN_BLOCK;
         const size_t width = FR_MIN(COLUMN_BLOCK, job->inner - column);
-        size_t at = first_element(job, item / block_count, column);
-        if (job->attrs.is_exclusive)
-            memset(y + at, 0, width * sizeof(float));
-        else
-            memcpy(y + at, x + at, width * sizeof(float));
+        size_t at = first_element(job, item / block_count, column) * size;
+        if (job->attrs.is_exclusive) {
+            fr_convert(y + at, job->dtype, &(int32_t){job->multiplies}, FR_INT32, 1);
+            fr_copy_rows(job->kernels, NULL, y + at + size, size, y + at, 0, width - 1, size);
+        } else {
+            memcpy(y + at, x + at, width * size);
+        }
         for (size_t row = 1; row < job->length; row++) {
-            const size_t next = at + step_along(job);
-            job->kernels->add(y + next, y + at, x + (job->attrs.is_exclusive ? at : next), width);
+            const size_t next = at + step_along(job) * size;
+            const char *added = x + (job->attrs.is_exclusive ? at : next);
+            join(&(fr_strip){y + next, {y + at, added}, width, .scalar = -1});
             at = next;
         }
     }
@@ -115,21 +122,23 @@ static fr_status cumulative_run(fr_call *call) {
     const fr_value *x = call->inputs[0];
     int axis;
     FR_TRY(fr_resolve_axis(fr_value_int(call->inputs[1], 0), x->rank, &axis, call->err));
-    const fr_dtype dtype = fr_fold_dtype(x->dtype);
-    const scan_job job = {.kernels = call->kernels->normalize,
+    const size_t inner = fr_value_span(x, axis + 1, x->rank);
+    const bool is_wide = inner >= 8;
+    const fr_dtype dtype = is_wide ? fr_lane_dtype(fr_lane_of(x->dtype)) : fr_fold_dtype(x->dtype);
+    const scan_job job = {.kernels = call->kernels,
                           .attrs = *(const cumulative_attrs *)call->attrs,
                           .dtype = dtype,
                           .multiplies = call->op == &fr_op_cum_prod,
                           .x = fr_call_read(call, 0, dtype),
                           .y = fr_call_write(call, 0, dtype),
                           .length = (size_t)x->dims[axis],
-                          .inner = fr_value_span(x, axis + 1, x->rank)};
+                          .inner = inner};
     if (!job.x || !job.y)
         return fr_out_of_memory(call->err);
     const size_t outer = fr_value_span(x, 0, axis);
-    if (dtype == FR_FLOAT32 && !job.multiplies && job.inner >= 8)
+    if (is_wide)
         fr_parallel(call->pool, outer * fr_ceil_div(job.inner, COLUMN_BLOCK),
-                    job.length * FR_MIN(job.inner, COLUMN_BLOCK) / 2, sum_columns_f32, &job);
+                    job.length * FR_MIN(job.inner, COLUMN_BLOCK) / 2, scan_columns, &job);
     else
         fr_parallel(call->pool, outer * job.inner, 3 * job.length + 20, scan_lines, &job);
     return FR_OK;

@@ -6,147 +6,110 @@
 #include <math.h>
 #include <string.h>
 
-/* Pieces are short enough that a float32 total takes a few dozen additions in a row. */
-#define ROW_PIECE ((size_t)4096)
-#define COLUMN_PIECE ((size_t)129) /* the kernel's first row, and 16 groups of eight */
+#include "ops/copy.h"
+#include "ops/elementwise/map.h"
+
+/* The kernel's first row and 16 groups of eight: a total takes few additions in a row. */
+#define COLUMN_PIECE ((size_t)129)
 
 /* The totals of this many columns stay in the first-level cache. */
 #define COLUMN_BLOCK ((size_t)512)
 
+/* Narrower rows of types other than float32 are joined in groups of about this size. */
+#define GROUP_BYTES ((size_t)512)
+
 /* From [outer, length, inner] to [outer, piece_count, inner]. */
 typedef struct fold_pass {
     const fr_reduce_kernels *kernels;
+    const fr_elementwise_kernels *elementwise;
     fr_fold fold;
     fr_dtype dtype;
+    fr_lane lane;
+    size_t element_size;
     const void *x;
     void *y;
     size_t outer, length, inner;
     size_t piece_length, piece_count;
 } fold_pass;
 
-/* ---- 64-bit types ---- */
+/* ---- Types other than float32, through the element-wise loops ---- */
 
-typedef union cell {
-    double real;
-    int64_t integer;
-    uint64_t bits;
-} cell;
-
-FR_INLINE cell term(fr_dtype dtype, fr_fold fold, const cell *source) {
-    cell x;
-    memcpy(&x, source, sizeof x);
-    if (fold == FR_FOLD_SUM_SQUARE)
-        return dtype == FR_FLOAT64 ? (cell){x.real * x.real} : (cell){.bits = x.bits * x.bits};
-    if (fold == FR_FOLD_SUM_ABS && dtype == FR_FLOAT64)
-        return (cell){fabs(x.real)};
-    if (fold == FR_FOLD_SUM_ABS && dtype == FR_INT64 && x.integer < 0)
-        return (cell){.bits = -x.bits};
-    return x;
+static void apply(const fold_pass *pass, fr_formula formula, void *y, const void *a, const void *b,
+                  size_t count) {
+    pass->elementwise->loops[formula][pass->lane](&(fr_strip){y, {a, b}, count, .scalar = -1});
 }
 
-FR_INLINE bool is_less(fr_dtype dtype, cell a, cell b) {
-    return dtype == FR_FLOAT64 ? a.real < b.real
-           : dtype == FR_INT64 ? a.integer < b.integer
-                               : a.bits < b.bits;
+static const void *terms(const fold_pass *pass, void *room, const void *x, size_t count) {
+    if (pass->fold == fr_fold_of_pieces(pass->fold))
+        return x;
+    apply(pass, pass->fold == FR_FOLD_SUM_ABS ? FR_FORMULA_ABS : FR_FORMULA_MUL, room, x, x, count);
+    return room;
 }
 
-FR_INLINE cell join(fr_dtype dtype, fr_fold fold, cell a, cell b) {
-    const bool is_real = dtype == FR_FLOAT64;
+static fr_formula joining_formula(fr_fold fold) {
     switch (fold) {
-    case FR_FOLD_PRODUCT:
-        return is_real ? (cell){a.real * b.real} : (cell){.bits = a.bits * b.bits};
-    case FR_FOLD_MAX: return is_less(dtype, a, b) || (is_real && isnan(b.real)) ? b : a;
-    case FR_FOLD_MIN: return is_less(dtype, b, a) || (is_real && isnan(b.real)) ? b : a;
-    default: return is_real ? (cell){a.real + b.real} : (cell){.bits = a.bits + b.bits};
-    }
-}
-
-/* `count` lines, each `line_stride` after the last, of `length` elements `step` apart. */
-typedef struct cell_lines {
-    cell *y;
-    const cell *x;
-    size_t count, line_stride, length, step;
-} cell_lines;
-
-FR_INLINE void fold_cells_as(fr_dtype dtype, fr_fold fold, cell_lines lines) {
-    for (size_t line = 0; line < lines.count; line++) {
-        const cell *x = lines.x + line * lines.line_stride;
-        cell total = term(dtype, fold, x);
-        size_t i = 1;
-        for (; i + 2 <= lines.length; i += 2)
-            total = join(dtype, fold, total,
-                         join(dtype, fold, term(dtype, fold, x + i * lines.step),
-                              term(dtype, fold, x + (i + 1) * lines.step)));
-        if (i < lines.length)
-            total = join(dtype, fold, total, term(dtype, fold, x + i * lines.step));
-        memcpy(lines.y + line, &total, sizeof total);
-    }
-}
-
-FR_INLINE void fold_cells_of(fr_dtype dtype, fr_fold fold, cell_lines lines) {
-    switch (fold) {
-    case FR_FOLD_SUM: fold_cells_as(dtype, FR_FOLD_SUM, lines); break;
-    case FR_FOLD_SUM_ABS: fold_cells_as(dtype, FR_FOLD_SUM_ABS, lines); break;
-    case FR_FOLD_SUM_SQUARE: fold_cells_as(dtype, FR_FOLD_SUM_SQUARE, lines); break;
-    case FR_FOLD_PRODUCT: fold_cells_as(dtype, FR_FOLD_PRODUCT, lines); break;
-    case FR_FOLD_MIN: fold_cells_as(dtype, FR_FOLD_MIN, lines); break;
+    case FR_FOLD_PRODUCT: return FR_FORMULA_MUL;
+    case FR_FOLD_MIN: return FR_FORMULA_MIN;
     case FR_FOLD_MAX:
-    case FR_FOLD_LOG_SUM_EXP: fold_cells_as(dtype, FR_FOLD_MAX, lines); break;
+    case FR_FOLD_LOG_SUM_EXP: return FR_FORMULA_MAX;
+    default: return FR_FORMULA_ADD;
     }
 }
 
 /* Starts with the largest elements in `y`. */
-static void log_sum_exp_cells(cell_lines lines) {
-    for (size_t line = 0; line < lines.count; line++) {
-        const double *x = &lines.x[line * lines.line_stride].real, top = lines.y[line].real;
-        if (!isfinite(top))
+static void log_sum_exp_f64(double *y, const double *x, size_t length, size_t stride,
+                            size_t count) {
+    for (size_t column = 0; column < count; column++) {
+        if (!isfinite(y[column]))
             continue;
         double sum = 0;
-        for (size_t i = 0; i < lines.length; i++)
-            sum += exp(x[i * lines.step] - top);
-        lines.y[line].real = top + log(sum);
+        for (size_t row = 0; row < length; row++)
+            sum += exp(x[row * stride + column] - y[column]);
+        y[column] += log(sum);
     }
 }
 
-static void fold_cells(fr_dtype dtype, fr_fold fold, cell_lines lines) {
-    if (dtype == FR_FLOAT64)
-        fold_cells_of(FR_FLOAT64, fold, lines);
-    else if (dtype == FR_INT64)
-        fold_cells_of(FR_INT64, fold, lines);
-    else
-        fold_cells_of(FR_UINT64, fold, lines);
-    if (fold == FR_FOLD_LOG_SUM_EXP)
-        log_sum_exp_cells(lines);
+/* Joins the rows a group at a time, then folds the group in half until one row is left. */
+static void fold_any_columns(const fold_pass *pass, void *y, const char *x, size_t length,
+                             size_t count) {
+    _Alignas(FR_ALIGNMENT) char totals[COLUMN_BLOCK * sizeof(double)], room[sizeof totals];
+    const fr_formula join = joining_formula(pass->fold);
+    const size_t row_bytes = pass->inner * pass->element_size;
+    size_t group = FR_MIN(FR_MAX(GROUP_BYTES / row_bytes, 1), length);
+    memcpy(totals, terms(pass, room, x, group * count), group * count * pass->element_size);
+    for (size_t row = group; row < length; row += group) {
+        const size_t width = FR_MIN(group, length - row) * count;
+        apply(pass, join, totals, totals, terms(pass, room, x + row * row_bytes, width), width);
+    }
+    while (group > 1) {
+        const size_t half = group / 2;
+        group -= half;
+        apply(pass, join, totals, totals, totals + group * row_bytes, half * count);
+    }
+    memcpy(y, totals, count * pass->element_size);
+    if (pass->fold == FR_FOLD_LOG_SUM_EXP)
+        log_sum_exp_f64(y, (const double *)x, length, pass->inner, count);
 }
 
 /* ---- Passes ---- */
 
-static void fold_rows(const fold_pass *pass, size_t target, size_t source, size_t length,
-                      size_t count) {
-    if (pass->dtype == FR_FLOAT32)
-        pass->kernels->rows(pass->fold, (float *)pass->y + target, (const float *)pass->x + source,
-                            length, count);
+static void fold_piece(const fold_pass *pass, size_t target, size_t source, size_t length,
+                       size_t columns) {
+    void *y = (char *)pass->y + target * pass->element_size;
+    const void *x = (const char *)pass->x + source * pass->element_size;
+    if (pass->dtype != FR_FLOAT32)
+        fold_any_columns(pass, y, x, length, columns);
+    else if (pass->inner == 1)
+        pass->kernels->rows(pass->fold, y, x, length, 1);
     else
-        fold_cells(pass->dtype, pass->fold,
-                   (cell_lines){(cell *)pass->y + target, (const cell *)pass->x + source, count,
-                                length, length, 1});
+        pass->kernels->columns(pass->fold, y, x, length, pass->inner, columns);
 }
 
-static void fold_columns(const fold_pass *pass, size_t target, size_t source, size_t length,
-                         size_t count) {
-    if (pass->dtype == FR_FLOAT32)
-        pass->kernels->columns(pass->fold, (float *)pass->y + target,
-                               (const float *)pass->x + source, length, pass->inner, count);
-    else
-        fold_cells(pass->dtype, pass->fold,
-                   (cell_lines){(cell *)pass->y + target, (const cell *)pass->x + source, count, 1,
-                                length, pass->inner});
-}
-
-static void whole_rows(const void *context, size_t begin, size_t end, size_t thread) {
+static void whole_rows_f32(const void *context, size_t begin, size_t end, size_t thread) {
     (void)thread;
     const fold_pass *pass = context;
-    fold_rows(pass, begin, begin * pass->length, pass->length, end - begin);
+    pass->kernels->rows(pass->fold, (float *)pass->y + begin,
+                        (const float *)pass->x + begin * pass->length, pass->length, end - begin);
 }
 
 static void pieces(const void *context, size_t begin, size_t end, size_t thread) {
@@ -158,36 +121,55 @@ static void pieces(const void *context, size_t begin, size_t end, size_t thread)
         const size_t first = piece % pass->piece_count * pass->piece_length;
         const size_t length = FR_MIN(pass->piece_length, pass->length - first);
         const size_t source = (piece / pass->piece_count * pass->length + first) * pass->inner;
-        if (pass->inner == 1)
-            fold_rows(pass, piece, source, length, 1);
-        else
-            fold_columns(pass, piece * pass->inner + column, source + column, length,
-                         FR_MIN(COLUMN_BLOCK, pass->inner - column));
+        fold_piece(pass, piece * pass->inner + column, source + column, length,
+                   FR_MIN(COLUMN_BLOCK, pass->inner - column));
     }
 }
 
 static void run_pass(fr_pool *pool, const fold_pass *pass) {
     const size_t elements =
         FR_MIN(pass->length, pass->piece_length) * FR_MIN(pass->inner, COLUMN_BLOCK);
-    const size_t cost = 8 + elements * (pass->dtype == FR_FLOAT32 ? 1 : 8) *
-                                (pass->fold == FR_FOLD_LOG_SUM_EXP ? 8 : 1) / 4;
-    if (pass->inner == 1 && pass->piece_count == 1)
-        fr_parallel(pool, pass->outer, cost, whole_rows, pass);
+    const size_t cost =
+        8 + elements * pass->element_size / (pass->fold == FR_FOLD_LOG_SUM_EXP ? 2 : 16);
+    if (pass->dtype == FR_FLOAT32 && pass->inner == 1 && pass->piece_count == 1)
+        fr_parallel(pool, pass->outer, cost, whole_rows_f32, pass);
     else
         fr_parallel(pool, pass->outer * pass->piece_count * fr_ceil_div(pass->inner, COLUMN_BLOCK),
                     cost, pieces, pass);
 }
 
+fr_status fr_widen_lines(fr_call *call, const void **x, fr_dtype dtype, size_t *outer,
+                         size_t length, size_t *inner) {
+    /* The float32 kernels cope better with short lines than the element-wise loops do. */
+    const size_t most_elements = dtype == FR_FLOAT32 ? 7 : 32, least_lines = 16;
+    if (length * *inner > most_elements || *outer < least_lines)
+        return FR_OK;
+    const size_t size = fr_dtype_size(dtype), width = *outer * *inner;
+    void *copy = fr_arena_bytes(call->scratch, length * width * size);
+    if (!copy)
+        return fr_out_of_memory(call->err);
+    const ptrdiff_t step = (ptrdiff_t)*inner;
+    fr_copy_strided(call->kernels, call->pool, copy, (ptrdiff_t[]){(ptrdiff_t)width, step, 1}, *x,
+                    (ptrdiff_t[]){step, (ptrdiff_t)length * step, 1},
+                    (size_t[]){length, *outer, *inner}, 3, size);
+    *x = copy;
+    *outer = 1;
+    *inner = width;
+    return FR_OK;
+}
+
 /* Folds the whole length into `y`, or into scratch if that is NULL; `pass->x` ends at the result.
  */
 static fr_status fold_middle(fr_call *call, fold_pass *pass, void *y) {
-    pass->piece_length = pass->inner == 1 ? ROW_PIECE : COLUMN_PIECE;
+    const size_t inner = pass->inner;
+    FR_TRY(fr_widen_lines(call, &pass->x, pass->dtype, &pass->outer, pass->length, &pass->inner));
+    pass->piece_length = pass->inner == 1 ? pass->kernels->row_piece : COLUMN_PIECE;
     do {
         pass->piece_count = fr_ceil_div(pass->length, pass->piece_length);
         const size_t count = pass->outer * pass->piece_count * pass->inner;
         pass->y = y && pass->piece_count == 1
                       ? y
-                      : FR_SCRATCH(call, char, count *fr_dtype_size(pass->dtype));
+                      : fr_arena_bytes(call->scratch, count * pass->element_size);
         if (!pass->y)
             return fr_out_of_memory(call->err);
         run_pass(call->pool, pass);
@@ -195,14 +177,20 @@ static fr_status fold_middle(fr_call *call, fold_pass *pass, void *y) {
         pass->length = pass->piece_count;
         pass->fold = fr_fold_of_pieces(pass->fold);
     } while (pass->length > 1);
+    pass->inner = inner;
     return FR_OK;
 }
 
 fr_status fr_fold_axes(fr_call *call, fr_fold fold, void *y, const fr_value *x,
                        unsigned axis_mask) {
     fold_pass pass = {.kernels = call->kernels->reduce,
+                      .elementwise = call->kernels->elementwise,
                       .fold = fold,
                       .dtype = x->dtype,
+                      .lane = x->dtype == FR_UINT8  ? FR_LANE_U8
+                              : x->dtype == FR_INT8 ? FR_LANE_I8
+                                                    : fr_lane_of(x->dtype),
+                      .element_size = fr_dtype_size(x->dtype),
                       .x = x->data,
                       .inner = 1};
     unsigned kept = 0; /* axes of size 1 are in neither mask */

@@ -5,6 +5,7 @@
 
 #include "ops/reduce/fold.h"
 #include "ops/registry.h"
+#include "tensor/convert.h"
 
 typedef enum last_step { KEEP, AVERAGE, SQUARE_ROOT, LOGARITHM } last_step;
 
@@ -158,18 +159,25 @@ static void finish(const void *context, size_t begin, size_t end, size_t thread)
     }
 }
 
-/* Roots and logarithms of integers are taken in float64, and then truncated. */
-static fr_dtype working_dtype(const reduce_variant *variant, fr_dtype dtype) {
+/* Roots and logarithms of integers are taken in float64, and then truncated; their means are summed
+ * in 64 bits. */
+static fr_dtype working_dtype(const reduce_variant *variant, const fr_value *x) {
     const bool needs_reals = variant->fold == FR_FOLD_LOG_SUM_EXP || variant->last == SQUARE_ROOT ||
                              variant->last == LOGARITHM;
-    return needs_reals && fr_dtype_in(dtype, FR_INTEGERS) ? FR_FLOAT64 : fr_fold_dtype(dtype);
+    if (needs_reals && fr_dtype_in(x->dtype, FR_INTEGERS))
+        return FR_FLOAT64;
+    if (variant->last == AVERAGE || !x->count)
+        return fr_fold_dtype(x->dtype);
+    if (is_extremum(variant->fold) && fr_dtype_size(x->dtype) == 1)
+        return x->dtype == FR_INT8 ? FR_INT8 : FR_UINT8;
+    return fr_lane_dtype(fr_lane_of(x->dtype));
 }
 
 static fr_status reduce_run(fr_call *call) {
     const reduce_variant *variant = call->op->variant;
     const fr_dtype dtype = call->inputs[0]->dtype;
     fr_value x = *call->inputs[0], y = *call->outputs[0];
-    x.dtype = y.dtype = working_dtype(variant, dtype);
+    x.dtype = y.dtype = working_dtype(variant, &x);
     x.data = (void *)fr_call_read(call, 0, x.dtype);
     y.data = fr_call_write(call, 0, y.dtype);
     if (!x.data || !y.data)
