@@ -1,6 +1,7 @@
 """Fixtures for all tests. The build under test is the one whose Python package is on the path."""
 
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -51,3 +52,19 @@ def run_ferrule(ferrule_binary, tmp_path):
         return result
 
     return run
+
+
+@pytest.fixture
+def program_steps(capfd):
+    """Counts, by operator, the steps that a warm run of a model (a path or bytes) executes."""
+
+    def count(model, level=ferrule.GraphOptimizationLevel.ORT_ENABLE_ALL):
+        options = ferrule.SessionOptions()
+        options.graph_optimization_level = level
+        options.log_severity_level = 1
+        capfd.readouterr()
+        ferrule.InferenceSession(model, options)
+        listed = re.search(r"program: \d+ steps:(.*)", capfd.readouterr().err)[1]
+        return {name: int(number) for name, number in re.findall(r"(\w+) x(\d+)", listed)}
+
+    return count

@@ -8,11 +8,15 @@
  * faults at load and the TLB misses of streaming weights, and unmapping really frees them. */
 #define HUGE_PAGE_BYTES ((size_t)2 << 20)
 
-static bool is_mapped(size_t size_bytes) {
+/* Fresh pages must be cleared, which costs as much as a light operator. So short-lived blocks come
+ * from malloc, which reuses them, up to the size from which it would map them itself. */
+#define LARGEST_REUSED_BYTES ((size_t)32 << 20)
+
+static bool is_mapped(const fr_allocator *self, size_t size_bytes) {
 #if defined(MADV_HUGEPAGE) && !defined(FR_ADDRESS_SANITIZER)
-    return size_bytes >= HUGE_PAGE_BYTES;
+    return size_bytes >= (self->short_lived ? HUGE_PAGE_BYTES : LARGEST_REUSED_BYTES);
 #else
-    (void)size_bytes;
+    (void)self, (void)size_bytes;
     return false;
 #endif
 }
@@ -35,21 +39,20 @@ static void *map_huge_pages(size_t size_bytes) {
 }
 
 static void *system_allocate(const fr_allocator *self, size_t size_bytes) {
-    (void)self;
     if (size_bytes > PTRDIFF_MAX / 2)
         return NULL;
-    if (is_mapped(size_bytes))
+    if (is_mapped(self, size_bytes))
         return map_huge_pages(size_bytes);
     void *memory;
     return posix_memalign(&memory, FR_ALIGNMENT, FR_MAX(size_bytes, 1)) == 0 ? memory : NULL;
 }
 
 static void system_release(const fr_allocator *self, void *memory, size_t size_bytes) {
-    (void)self;
-    if (is_mapped(size_bytes))
+    if (is_mapped(self, size_bytes))
         munmap(memory, size_bytes);
     else
         free(memory);
 }
 
-const fr_allocator fr_system_allocator = {system_allocate, system_release};
+static const fr_allocator short_lived_allocator = {system_allocate, system_release, NULL};
+const fr_allocator fr_system_allocator = {system_allocate, system_release, &short_lived_allocator};

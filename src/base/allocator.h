@@ -9,9 +9,15 @@ struct fr_allocator {
     /* Uninitialised memory aligned to FR_ALIGNMENT, or NULL. */
     void *(*allocate)(const fr_allocator *self, size_t size_bytes);
     void (*release)(const fr_allocator *self, void *memory, size_t size_bytes);
+    /* Optional: a sibling that is better for what is made and freed in every run. */
+    const fr_allocator *short_lived;
 };
 
 extern const fr_allocator fr_system_allocator;
+
+static inline const fr_allocator *fr_short_lived(const fr_allocator *allocator) {
+    return allocator->short_lived ? allocator->short_lived : allocator;
+}
 
 static inline void *fr_allocate(const fr_allocator *allocator, size_t size_bytes) {
     return allocator->allocate(allocator, size_bytes);

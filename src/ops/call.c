@@ -10,11 +10,12 @@ typedef struct fr_staged_output {
 
 void fr_workspace_init(fr_workspace *workspace, const fr_allocator *allocator, fr_pool *pool,
                        bool recycles) {
-    *workspace = (fr_workspace){.kernels = fr_kernels_get(),
-                                .pool = pool,
-                                .heap = fr_heap_make(allocator, recycles),
-                                .scratch = fr_arena_make(allocator),
-                                .text = fr_arena_make(allocator)};
+    *workspace = (fr_workspace){
+        .kernels = fr_kernels_get(),
+        .pool = pool,
+        .heap = fr_heap_make(recycles ? fr_short_lived(allocator) : allocator, recycles),
+        .scratch = fr_arena_make(allocator),
+        .text = fr_arena_make(allocator)};
 }
 
 void fr_workspace_deinit(fr_workspace *workspace) {

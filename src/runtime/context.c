@@ -92,7 +92,7 @@ fr_status fr_context_take_output(fr_context *context, size_t index, fr_value *ta
                                output->buffer && output->buffer->home &&
                                !fr_buffer_is_shared(output->buffer);
     if (!can_hand_over) {
-        fr_heap heap = fr_heap_make(program->arena.allocator, false);
+        fr_heap heap = fr_heap_make(context->workspace.heap.allocator, false);
         return fr_value_clone(target, output, &heap, err);
     }
     output->buffer->home = NULL;
