@@ -196,6 +196,12 @@ def test_a_region_stays_channels_last(steps):
     assert "Transpose" not in steps(body)
 
 
+def test_a_region_ends_at_the_models_own_transpose(steps):
+    body = """k = Conv(x, W[6,4,1]) t = Transpose<perm=[0,2,1]>(k) m = MatMul(t, W[6,6])
+        r = Add(t, m) y = LayerNormalization(r, W[6])"""
+    assert steps(body, (-2, 4, -5)) == {"Conv": 1, "Linear": 1, "LayerNormalization": 1}
+
+
 def test_shape_arithmetic_dissolves(steps):
     body = """s = Shape(x) n = Slice(s, <0;>, <2;>) r = Gather(s, <2;>) h = Div(r, <3;>)
         t = Concat<axis=0>(n, <3;>, h) v = Reshape(x, t) y = Relu(v)"""

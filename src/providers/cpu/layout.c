@@ -16,16 +16,15 @@ static int moved_axis(int64_t axis, int rank) {
     return from == 0 ? 0 : from == 1 ? rank - 1 : from - 1;
 }
 
+/* Marks the transposes that restore a layout. A model's own must not pass for one: that would drag
+ * the residual stream of a transformer into the wrong layout. */
+#define RESTORES_LAYOUT SIZE_MAX
+
 /* The channels-last tensor of which `edge` is the channels-first form, or NULL. */
 static fr_edge *twin_of(const fr_node *user, const fr_edge *edge) {
-    int perm[FR_MAX_RANK];
-    if (!edge || edge->info.rank < 3 || !fr_cpu_owns(user->graph, edge->producer) ||
-        !fr_known_transpose(edge->producer, perm))
-        return NULL;
-    for (int axis = 0; axis < edge->info.rank; axis++)
-        if (perm[axis] != moved_axis(axis, edge->info.rank))
-            return NULL;
-    return fr_node_input(edge->producer, 0);
+    const bool has_twin =
+        edge && fr_cpu_owns(user->graph, edge->producer) && edge->producer->mark == RESTORES_LAYOUT;
+    return has_twin ? fr_node_input(edge->producer, 0) : NULL;
 }
 
 /* Gives an input, broadcast to `rank`, the channels-last layout. */
@@ -67,6 +66,7 @@ static fr_status move_output(fr_node *node, int output, fr_error *err) {
     const fr_edge *restored = fr_build_transpose(&b, twin, perm);
     FR_TRY(b.status);
     fr_node *transpose = restored->producer;
+    transpose->mark = RESTORES_LAYOUT;
     fr_node_set_output(node, output, twin);
     fr_node_set_output(transpose, 0, original);
     fr_node_move(transpose, node->graph, node->next);
