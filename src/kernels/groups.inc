@@ -2,6 +2,7 @@
  * fills it in once per instruction set. */
 FR_GROUP(activation)
 FR_GROUP(convert)
+FR_GROUP(distance)
 FR_GROUP(elementwise)
 FR_GROUP(gates)
 FR_GROUP(function)
