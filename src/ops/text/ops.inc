@@ -1,0 +1,6 @@
+FR_OP(regex_full_match)
+FR_OP(string_concat)
+FR_OP(string_normalizer)
+FR_OP(string_split)
+FR_OP(tfidf_vectorizer)
+FR_OP(tokenizer)
