@@ -1,5 +1,7 @@
 #include "kernels/attention.h"
 
+#include <math.h>
+
 #include "kernels/simd/math.h"
 
 /* Rows of B that stay in L1 while each row of A passes over them. */
@@ -7,6 +9,9 @@
 
 /* Enough independent sums to hide the latency of a multiply-add. */
 #define WIDE_VECTORS 8
+
+/* Exponentials in flight: each takes three registers. */
+#define EXP_VECTORS 4
 
 /* The dot products of `a` with a vector's worth of rows, one in each lane. */
 FR_INLINE vf32 dot_rows(const float *a, const float *const *b, size_t depth) {
@@ -84,10 +89,88 @@ static void FR_KERNEL(attention_accumulate_f32)(const fr_thin_product *product) 
     }
 }
 
+/* exp(x) for x <= 0, as 2^n 2^f, to within 3e-7 where the result matters; 0 below about 1e-38.
+ * One exponential is a chain too long for the CPU to overlap with enough others, so each step here
+ * covers all the vectors. */
+FR_INLINE void exponentiate(vf32 *x, size_t vectors) {
+    static const float p[] = {
+        1.0F, 6.931470037e-1F, 2.402224243e-1F, 5.550733581e-2F, 9.671512991e-3F, 1.326472731e-3F};
+    vf32 shifted[EXP_VECTORS], fraction[EXP_VECTORS];
+    FR_UNROLL
+    for (size_t v = 0; v < vectors; v++) {
+        const vf32 bounded = vf32_max(vf32_splat(-88.0F), x[v]);
+        shifted[v] = shifted_log2(bounded);
+        fraction[v] = vf32_muladd(bounded, vf32_splat(1.442695041F),
+                                  vf32_sub(vf32_splat(EXPONENT_MAGIC), shifted[v]));
+        x[v] = vf32_splat(p[FR_COUNT_OF(p) - 1]);
+    }
+    FR_UNROLL
+    for (size_t i = 0; i < (FR_COUNT_OF(p) - 1) * vectors; i++)
+        x[i % vectors] = vf32_muladd(x[i % vectors], fraction[i % vectors],
+                                     vf32_splat(p[FR_COUNT_OF(p) - 2 - i / vectors]));
+    FR_UNROLL
+    for (size_t v = 0; v < vectors; v++)
+        x[v] = vf32_mul(x[v], vf32_shift_into_exponent(shifted[v]));
+}
+
+/* Lanes past the end hold minus infinity. */
+FR_INLINE vf32 load_scores(const float *scores, size_t count) {
+    return count >= VF32_LANES
+               ? vf32_load(scores)
+               : vf32_select(vmask_first(count), vf32_load_n(scores, count), vf32_splat(-INFINITY));
+}
+
+/* Ignores NaN. */
+FR_INLINE float raised_top(const float *scores, size_t count, float top) {
+    vf32 even = vf32_splat(top), odd = even;
+    size_t i = 0;
+    for (; i + 2 * VF32_LANES <= count; i += 2 * VF32_LANES) {
+        even = vf32_max(vf32_load(scores + i), even);
+        odd = vf32_max(vf32_load(scores + i + VF32_LANES), odd);
+    }
+    for (; i < count; i += VF32_LANES)
+        even = vf32_max(load_scores(scores + i, count - i), even);
+    return vf32_max_lanes(vf32_max(even, odd));
+}
+
+FR_INLINE float weigh_row(float *scores, size_t count, float top) {
+    const vf32 shift = vf32_splat(top == -INFINITY ? 0 : top);
+    vf32 x[EXP_VECTORS], sum = vf32_splat(0.0F);
+    size_t i = 0;
+    for (; i + EXP_VECTORS * VF32_LANES <= count; i += EXP_VECTORS * VF32_LANES) {
+        FR_UNROLL
+        for (size_t v = 0; v < EXP_VECTORS; v++)
+            x[v] = vf32_sub(vf32_load(scores + i + v * VF32_LANES), shift);
+        exponentiate(x, EXP_VECTORS);
+        FR_UNROLL
+        for (size_t v = 0; v < EXP_VECTORS; v++) {
+            vf32_store(scores + i + v * VF32_LANES, x[v]);
+            sum = vf32_add(sum, x[v]);
+        }
+    }
+    for (; i < count; i += VF32_LANES) {
+        x[0] = vf32_sub(load_scores(scores + i, count - i), shift);
+        exponentiate(x, 1);
+        vf32_store_upto(scores + i, x[0], count - i);
+        sum = vf32_add(sum, x[0]);
+    }
+    return vf32_sum_lanes(sum);
+}
+
+static void FR_KERNEL(attention_weigh_f32)(float *scores, size_t stride, size_t rows, size_t count,
+                                           float *tops, float *sums) {
+    for (size_t row = 0; row < rows; row++)
+        tops[row] = raised_top(scores + row * stride, count, tops[row]);
+    for (size_t row = 0; row < rows; row++)
+        sums[row] = weigh_row(scores + row * stride, count, tops[row]);
+}
+
 static void FR_KERNEL(attention_scale_f32)(float *y, const float *x, size_t count, float factor) {
-    for (size_t i = 0; i < count; i += VF32_LANES)
-        vf32_store_upto(y + i, vf32_mul(vf32_load_upto(x + i, count - i), vf32_splat(factor)),
-                        count - i);
+    size_t i = 0;
+    for (; i + VF32_LANES <= count; i += VF32_LANES)
+        vf32_store(y + i, vf32_mul(vf32_load(x + i), vf32_splat(factor)));
+    if (i < count)
+        vf32_store_n(y + i, vf32_mul(vf32_load_n(x + i, count - i), vf32_splat(factor)), count - i);
 }
 
 static void FR_KERNEL(attention_soft_cap_f32)(float *x, size_t count, float cap) {
@@ -153,6 +236,7 @@ static void FR_KERNEL(attention_update_state_f32)(float *state, size_t rows, siz
 const fr_attention_kernels FR_KERNEL(fr_attention_kernels) = {
     .dots = FR_KERNEL(attention_dots_f32),
     .accumulate = FR_KERNEL(attention_accumulate_f32),
+    .weigh = FR_KERNEL(attention_weigh_f32),
     .scale = FR_KERNEL(attention_scale_f32),
     .soft_cap = FR_KERNEL(attention_soft_cap_f32),
     .add = FR_KERNEL(attention_add_f32),

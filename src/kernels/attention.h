@@ -1,4 +1,4 @@
-/* The float32 steps of attention that are neither a packed product nor part of softmax. */
+/* The float32 steps of attention other than packed products. */
 #ifndef FR_KERNELS_ATTENTION_H
 #define FR_KERNELS_ATTENTION_H
 
@@ -19,6 +19,11 @@ typedef struct fr_attention_kernels {
 
     /* C += A B. */
     void (*accumulate)(const fr_thin_product *product);
+
+    /* A step of a running softmax on each row: raises its top to its largest score, makes each
+     * score exp(score - top), and gives their sum. While a top is minus infinity, they are zero. */
+    void (*weigh)(float *scores, size_t stride, size_t rows, size_t count, float *tops,
+                  float *sums);
 
     /* y = x * factor. `y` may be `x`. */
     void (*scale)(float *y, const float *x, size_t count, float factor);

@@ -4,7 +4,7 @@ import ml_dtypes
 import numpy as np
 import onnx
 import pytest
-from harness import check, normal, run
+from harness import check, normal, onnxruntime_oracle, run
 from onnx import helper
 
 CLOSE = {"rtol": 1e-4, "atol": 2e-5}
@@ -68,11 +68,12 @@ def test_attention(seed):
 
     positions = np.arange(past + keys)
     mask, bias = draw_mask(rng, [*q.shape[:3], past + keys], dtype) if seed % 3 else (None, 0)
-    if attrs["is_causal"]:
-        bias = bias + np.where(positions <= past + np.arange(queries)[:, None], 0, -np.inf)
     lengths = rng.integers(keys + 1, size=batch) if not past and rng.random() < 0.4 else None
     if lengths is not None:
         bias = bias + np.where(positions < lengths[:, None, None, None], 0, -np.inf)
+    if attrs["is_causal"]:
+        first = past if lengths is None else lengths[:, None, None, None] - queries
+        bias = bias + np.where(positions <= first + np.arange(queries)[:, None], 0, -np.inf)
     y, stages = attention_by_definition(q, k, v, bias, attrs)
 
     inputs = [q, k[:, :, past:], v[:, :, past:]]
@@ -132,6 +133,22 @@ def test_attention_on_empty_tensors(axis, dtype):
     y, stages = attention_by_definition(q, k, v, 0, {})
     expected = [x.astype(dtype) for x in (y, k, v, stages[0])]
     check("Attention", [q, k, v], expected=expected, opset=23, outputs=4, **CLOSE)
+
+
+@pytest.mark.parametrize(("opset", "seen"), [(23, 6), (24, 1)])
+def test_attention_with_a_mask_one_key_wide(opset, seen):
+    rng = np.random.default_rng(0)
+    q, k, v = (normal(rng, 1, 2, 6, 4) for _ in range(3))
+    expected = run("Attention", [q, k[:, :, :seen], v[:, :, :seen]], opset=opset)
+    check("Attention", [q, k, v, np.ones((6, 1), bool)], expected=expected, opset=opset)
+
+
+def test_attention_follows_the_errata_as_onnxruntime_does():
+    """Queries end at the cache's length, and one that sees no key gives zeros."""
+    rng = np.random.default_rng(0)
+    q, k, v = normal(rng, 3, 2, 4, 8), normal(rng, 3, 2, 9, 8), normal(rng, 3, 2, 9, 8)
+    inputs = [q, k, v, None, None, None, np.array([9, 6, 2])]
+    check("Attention", inputs, {"is_causal": 1}, expected=onnxruntime_oracle, opset=24)
 
 
 def zeros(*shapes):

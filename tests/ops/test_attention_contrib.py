@@ -166,7 +166,8 @@ GROUP = {"num_heads": 2, "kv_num_heads": 1}
 
 
 @pytest.mark.parametrize(
-    "attrs", [{"qk_output": 2}, {"causal": 0}, {"qk_output": 1, "causal": 0, "softcap": 1.0}]
+    "attrs",
+    [{"qk_output": 2}, {"causal": 0}, {"qk_output": 1, "local_window_size": 2, "softcap": 1.0}],
 )
 def test_group_query_attention_options(attrs):
     rng = np.random.default_rng(0)

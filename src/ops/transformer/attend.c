@@ -14,18 +14,17 @@
 #include <string.h>
 
 #include "kernels/attention.h"
-#include "kernels/softmax.h"
 #include "ops/linalg/product.h"
 #include "tensor/convert.h"
 
 /* A block of K and V together has about this many elements, and whole panels of keys. */
-#define KEY_BLOCK_ELEMENTS ((size_t)32 << 10)
+#define KEY_BLOCK_ELEMENTS ((size_t)48 << 10)
 #define KEY_BLOCK_UNIT ((size_t)64)
 #define MOST_BLOCK_KEYS ((size_t)512)
 
 /* Queries that share the cost of packing: at most, and at least when threads want more tasks. */
 #define MOST_BLOCK_ROWS 768
-#define LEAST_BLOCK_ROWS 24
+#define LEAST_BLOCK_ROWS 48
 #define TASKS_PER_THREAD 3
 
 /* Up to this many queries to a head, as in decoding, K and V are read in place. */
@@ -124,16 +123,19 @@ static void pack_keys_and_values(const block *b) {
 static void multiply_packed(const fr_gemm_kernels *gemm, const fr_thin_product *p,
                             bool accumulates) {
     const fr_gemm_span span = {.depth = p->depth};
-    fr_gemm_strip work = {.rows = p->rows,
-                          .columns = p->columns,
-                          .spans = &span,
-                          .span_count = 1,
-                          .b = p->b,
-                          .panel_stride = p->b_stride,
-                          .c = p->c,
-                          .accumulates = accumulates,
-                          .bounds = {-INFINITY, INFINITY},
-                          .prefetch = (uintptr_t)p->b};
+    fr_gemm_strip work; /* not zeroed first, which would cost a small product dearly */
+    work.rows = p->rows;
+    work.columns = p->columns;
+    work.spans = &span;
+    work.span_count = 1;
+    work.b = p->b;
+    work.panel_stride = p->b_stride;
+    work.c = p->c;
+    work.accumulates = accumulates;
+    work.bias = work.residual = NULL;
+    work.bounds = (fr_bounds){-INFINITY, INFINITY};
+    work.prefetch = (uintptr_t)p->b;
+    work.prefetch_step_bytes = 0;
     for (size_t row = 0; row < p->rows; row++) {
         work.a[row] = p->a + row * p->a_stride;
         work.c_offsets[row] = row * p->c_stride;
@@ -193,8 +195,8 @@ static float *reported_scores(const block *b, const query_state *query) {
 }
 
 /* Probabilities are reported as masked scores, and normalised once their sum is known. */
-static void report(const block *b, const query_state *query, fr_key_range keys, const float *scores,
-                   fr_score_stage stage) {
+static inline void report(const block *b, const query_state *query, fr_key_range keys,
+                          const float *scores, fr_score_stage stage) {
     if (b->s->a->scores && FR_MIN(b->s->a->score_stage, FR_SCORES_MASKED) == stage)
         memcpy(reported_scores(b, query) + keys.begin, scores, length_of(keys) * sizeof *scores);
 }
@@ -245,26 +247,20 @@ static void raise_top(const block *b, size_t row, float top) {
     query->top = top;
 }
 
-/* While every score is minus infinity, the weights must come out as zero, not NaN. */
-static float shift_of(const query_state *query) {
-    return query->top > -INFINITY ? query->top : 0;
-}
-
-/* Each step covers all rows before the next starts, so that their latencies overlap. */
 static void weigh_scores(const block *b, const strip *t) {
-    const fr_softmax_kernels *softmax = b->s->kernels->softmax;
-    const size_t count = length_of(t->keys), stride = b->s->block_keys;
+    const size_t stride = b->s->block_keys;
     query_state *states = b->memory.states + t->first_row;
-    float *scores = b->memory.scores, tops[FR_GEMM_MOST_TILE_ROWS];
+    float tops[FR_GEMM_MOST_TILE_ROWS], sums[FR_GEMM_MOST_TILE_ROWS];
     for (size_t row = 0; row < t->rows; row++) {
-        adjust_scores(b, &states[row], t->keys, scores + row * stride);
-        tops[row] = softmax->largest(scores + row * stride, count);
+        adjust_scores(b, &states[row], t->keys, b->memory.scores + row * stride);
+        tops[row] = states[row].top;
     }
-    for (size_t row = 0; row < t->rows; row++)
+    b->s->kernels->attention->weigh(b->memory.scores, stride, t->rows, length_of(t->keys), tops,
+                                    sums);
+    for (size_t row = 0; row < t->rows; row++) {
         raise_top(b, t->first_row + row, tops[row]);
-    for (size_t row = 0; row < t->rows; row++)
-        states[row].sum += softmax->exp_sum(scores + row * stride, scores + row * stride, count,
-                                            shift_of(&states[row]));
+        states[row].sum += sums[row];
+    }
 }
 
 /* ---- A task ---- */
@@ -320,7 +316,8 @@ static void finish_query(const block *b, size_t row) {
         y[i * step] = totals[i];
     if (a->scores && a->score_stage == FR_SCORES_NORMALISED) {
         float *scores = reported_scores(b, query);
-        b->s->kernels->softmax->exp_sum(scores, scores, a->k.rows, shift_of(query));
+        float top = query->top, sum;
+        b->s->kernels->attention->weigh(scores, 0, 1, a->k.rows, &top, &sum);
         normalise(b, query, scores, scores, a->k.rows);
     }
 }

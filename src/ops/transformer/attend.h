@@ -25,8 +25,8 @@ typedef struct fr_score_mask {
 
 /* The keys that one sequence's queries may see. */
 typedef struct fr_key_extent {
-    size_t length;         /* those from here on are padding */
-    size_t first_position; /* of query 0 among the keys, for causality and the window */
+    size_t length;          /* those from here on are padding */
+    int64_t first_position; /* of query 0 among the keys, which it may precede */
 } fr_key_extent;
 
 /* What a query gives when its softmax is undefined. With no keys at all, it always gives zeros. */
@@ -57,7 +57,7 @@ typedef struct fr_attention {
     size_t mask_count;
     bool is_causal;
     size_t window;                /* keys that a query sees looking back, its own included */
-    size_t first_position;        /* as in fr_key_extent, for all sequences */
+    int64_t first_position;       /* as in fr_key_extent, for all sequences */
     const fr_key_extent *extents; /* or for each */
     const float *sinks;           /* for each head, the score of a key whose value is zero */
     fr_undefined_rows undefined_rows;
@@ -87,7 +87,7 @@ typedef struct fr_key_range {
 static inline fr_key_range fr_visible_keys(const fr_attention *a, size_t batch, size_t query) {
     const fr_key_extent extent =
         a->extents ? a->extents[batch] : (fr_key_extent){a->k.rows, a->first_position};
-    const size_t past_own = extent.first_position + query + 1;
+    const size_t past_own = (size_t)FR_MAX(extent.first_position + (int64_t)query + 1, 0);
     const size_t end = a->is_causal ? FR_MIN(past_own, extent.length) : extent.length;
     const size_t begin = a->window && past_own > a->window ? past_own - a->window : 0;
     return (fr_key_range){FR_MIN(begin, end), end};

@@ -8,6 +8,7 @@ enum { OUTPUT, PRESENT_KEY, PRESENT_VALUE, SCORES, OUTPUT_COUNT };
 typedef struct attention_attrs {
     int64_t heads, kv_heads; /* 0 if not given */
     bool has_scale, is_causal;
+    bool broadcasts_keys; /* a mask one key wide; from opset 24 it is padded like any other */
     float scale, soft_cap;
     fr_score_stage score_stage;
     fr_dtype softmax_dtype; /* a lower bound on the precision */
@@ -21,6 +22,7 @@ static fr_status attention_parse(fr_parser *parser, void *attrs) {
     a->scale = fr_attr_float(parser, "scale", 0);
     a->soft_cap = fr_attr_float(parser, "softcap", 0);
     a->is_causal = fr_attr_bool(parser, "is_causal", false);
+    a->broadcasts_keys = parser->opset < 24;
     a->score_stage = (fr_score_stage)fr_attr_int_in(parser, "qk_matmul_output_mode", 0,
                                                     FR_SCORES_SCALED, FR_SCORES_NORMALISED);
     a->softmax_dtype = fr_attr_dtype(parser, "softmax_precision", FR_FLOAT32);
@@ -66,9 +68,14 @@ static fr_status attention_infer(fr_inference *inference) {
     return FR_OK;
 }
 
+/* In a cache that is kept outside the node, the queries are the last tokens before the padding, as
+ * the errata to opset 24 say. */
 static fr_status limit_keys(fr_call *call, fr_attention *a) {
     const fr_value *mask = call->inputs[MASK], *lengths = call->inputs[KEY_LENGTHS];
     const size_t width = mask && mask->rank ? (size_t)mask->dims[mask->rank - 1] : a->k.rows;
+    const bool broadcasts = width == 1 && ((const attention_attrs *)call->attrs)->broadcasts_keys;
+    const size_t covered = broadcasts ? a->k.rows : width;
+    const bool ends_with_queries = lengths && !call->inputs[PAST_KEY];
     fr_key_extent *extents = FR_SCRATCH(call, fr_key_extent, a->q.batches);
     if (!extents)
         return fr_out_of_memory(call->err);
@@ -77,7 +84,9 @@ static fr_status limit_keys(fr_call *call, fr_attention *a) {
         if (length < 0 || length > (int64_t)a->k.rows)
             return fr_bad_data(call, "nonpad_kv_seqlen[%zu] is %" PRId64 ", outside [0, %zu]",
                                batch, length, a->k.rows);
-        extents[batch] = (fr_key_extent){FR_MIN((size_t)length, width), a->first_position};
+        extents[batch] =
+            (fr_key_extent){FR_MIN((size_t)length, covered),
+                            ends_with_queries ? length - (int64_t)a->q.rows : a->first_position};
     }
     a->extents = extents;
     return FR_OK;
@@ -90,7 +99,7 @@ static fr_status attention_run(fr_call *call) {
                       .v = fr_heads_of(call->inputs[VALUE], (size_t)attrs->kv_heads),
                       .soft_cap = attrs->soft_cap,
                       .is_causal = attrs->is_causal,
-                      .first_position = past ? (size_t)past->dims[2] : 0,
+                      .first_position = past ? past->dims[2] : 0,
                       .undefined_rows = FR_MASKED_IS_ZERO,
                       .score_stage = attrs->score_stage};
     const bool is_double =

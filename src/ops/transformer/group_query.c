@@ -1,5 +1,7 @@
 /* com.microsoft's GroupQueryAttention: causal attention with shared key-value heads, rotary
  * embedding, and a cache in which each sequence has its own length. */
+#include <string.h>
+
 #include "ops/registry.h"
 #include "ops/transformer/attend.h"
 #include "ops/transformer/rotation.h"
@@ -208,7 +210,7 @@ static fr_status place_sequence(fr_call *call, const step *s, size_t batch, fr_k
             call, "seqlens_k[%zu] is %" PRId64 ", which needs %zu past tokens, but there are %zu",
             batch, length - 1, kept, past_rows);
     s->sequences[batch] = (sequence){kept, FR_MIN(s->a.k.rows, s->total_length - kept)};
-    *extent = (fr_key_extent){(size_t)length, (size_t)(length - count)};
+    *extent = (fr_key_extent){(size_t)length, length - count};
     return FR_OK;
 }
 
@@ -237,7 +239,7 @@ static fr_status rotate_operand(fr_call *call, const fr_rotation *rotation, fr_h
 static int64_t position_of(const step *s, const fr_value *given, size_t token) {
     const size_t rows = s->a.q.rows, row = token % rows;
     if (!given)
-        return (int64_t)(s->a.extents[token / rows].first_position + row);
+        return s->a.extents[token / rows].first_position + (int64_t)row;
     if (rows == s->total_length)
         return (int64_t)((uint64_t)fr_value_int(given, 0) + row);
     return fr_value_int(given, token);
@@ -291,6 +293,16 @@ static fr_status read_sinks(fr_call *call, fr_attention *a) {
     return a->sinks ? FR_OK : fr_out_of_memory(call->err);
 }
 
+/* Among scores before the softmax, ONNX Runtime reports a key that is out of sight as zero. */
+static void zero_hidden_scores(const fr_attention *a) {
+    for (size_t row = 0; row < a->q.batches * a->q.heads * a->q.rows; row++) {
+        const fr_key_range seen = fr_visible_keys(a, row / a->q.rows / a->q.heads, row % a->q.rows);
+        float *scores = (float *)a->scores + row * a->k.rows;
+        memset(scores, 0, seen.begin * sizeof *scores);
+        memset(scores + seen.end, 0, (a->k.rows - seen.end) * sizeof *scores);
+    }
+}
+
 static fr_status group_run(fr_call *call) {
     const group_attrs *group = call->attrs;
     step s = {.a = {.soft_cap = group->soft_cap,
@@ -308,7 +320,10 @@ static fr_status group_run(fr_call *call) {
     FR_TRY(update_cache(call, &s, call->inputs[PAST_VALUE], call->outputs[PRESENT_VALUE], &s.a.v));
     FR_TRY(read_sinks(call, &s.a));
     FR_TRY(fr_attention_add_mask(call, SCORE_BIAS, &s.a));
-    return fr_attend_into_outputs(call, &s.a, SCORES);
+    FR_TRY(fr_attend_into_outputs(call, &s.a, SCORES));
+    if (s.a.scores && s.a.score_stage == FR_SCORES_MASKED)
+        zero_hidden_scores(&s.a);
+    return FR_OK;
 }
 
 const fr_op fr_op_group_query_attention = {

@@ -217,8 +217,7 @@ static fr_status multihead_run(fr_call *call) {
     const float *bias = call->inputs[BIAS] ? fr_call_read(call, BIAS, FR_FLOAT32) : NULL;
     if (call->inputs[BIAS] && !bias)
         return fr_out_of_memory(call->err);
-    fr_attention a = {.first_position = past ? (size_t)past->dims[2] : 0,
-                      .score_stage = FR_SCORES_MASKED};
+    fr_attention a = {.first_position = past ? past->dims[2] : 0, .score_stage = FR_SCORES_MASKED};
     FR_TRY(read_operand(call, QUERY, bias, &a.q));
     FR_TRY(read_operand(call, KEY, bias, &a.k));
     FR_TRY(read_operand(call, VALUE, bias, &a.v));

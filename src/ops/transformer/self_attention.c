@@ -111,7 +111,7 @@ fr_status fr_self_attention_run(fr_call *call, const fr_self_attention *self,
     const fr_value *x = call->inputs[INPUT], *past = call->inputs[self->past_input];
     const size_t heads = (size_t)self->multihead.heads, rows = (size_t)x->dims[1];
     const size_t row_stride = (size_t)call->inputs[WEIGHTS]->dims[1];
-    fr_attention a = {.first_position = past ? (size_t)past->dims[3] : 0};
+    fr_attention a = {.first_position = past ? past->dims[3] : 0};
     fr_heads *const operands[] = {&a.q, &a.k, &a.v};
     for (size_t i = 0, column = 0; i < 3; i++) {
         const size_t width = self->widths[0] ? (size_t)self->widths[i] : row_stride / 3;
