@@ -143,7 +143,8 @@ FR_INLINE void multiply_tile(fr_gemm_strip *strip, tile t) {
         for (size_t steps = span->depth / FR_GEMM_PREFETCH_DEPTH; steps; steps--) {
             __builtin_prefetch((const void *)prefetch, 0, 2); // NOLINT(performance-no-int-to-ptr)
             prefetch += prefetch_step;
-            FR_UNROLL
+            /* Unrolled further, GCC 12 spills sums of the tallest tile, at a cost of 5 to 10%. */
+            FR_UNROLL_TWICE
             for (size_t i = 0; i < FR_GEMM_PREFETCH_DEPTH; i++, k++, b += TILE_COLUMNS)
                 add_products(t, sums, a, k, b, panel_stride);
         }

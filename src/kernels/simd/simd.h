@@ -10,6 +10,7 @@
 #endif
 
 #define FR_UNROLL _Pragma("GCC unroll 32")
+#define FR_UNROLL_TWICE _Pragma("GCC unroll 2")
 
 /* The first `count` lanes, all of them if `count` is VF32_LANES or more. */
 FR_INLINE vf32 vf32_load_upto(const float *source, size_t count) {
