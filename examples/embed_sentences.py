@@ -9,11 +9,12 @@ The first run downloads the model (90 MB) from the Hugging Face hub.
 import argparse
 from collections.abc import Sequence
 
-import ferrule
 import numpy as np
 from huggingface_hub import hf_hub_download
 from numpy.typing import NDArray
 from tokenizers import Padding, Tokenizer, Truncation
+
+import ferrule
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
 MAX_TOKENS = 256

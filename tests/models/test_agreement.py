@@ -3,11 +3,11 @@
 from pathlib import Path
 from types import ModuleType
 
-import ferrule
 import further
 import onnxruntime
 import pytest
 
+import ferrule
 from bench import accuracy, cache, catalogue, engines
 from bench.catalogue import Model
 from bench.engines import Outputs

@@ -2,12 +2,13 @@
 
 import itertools
 
-import ferrule
 import numpy as np
 import onnx
 import onnxruntime
 from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
+
+import ferrule
 
 LEVELS = [
     ferrule.GraphOptimizationLevel.ORT_DISABLE_ALL,
