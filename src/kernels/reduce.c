@@ -199,7 +199,7 @@ static size_t FR_KERNEL(reduce_find_f32)(const float *x, size_t length, float bo
 static void FR_KERNEL(reduce_mark_f32)(int64_t *positions, const float *x, const float *best,
                                        size_t count, int64_t position) {
     for (size_t i = 0; i < count; i++) {
-        const int64_t mask = -(int64_t)((x[i] == best[i]) | (x[i] != x[i]));
+        const int64_t mask = -(int64_t)((x[i] == best[i]) | (isnan(x[i]) != 0));
         positions[i] = (position & mask) | (positions[i] & ~mask);
     }
 }

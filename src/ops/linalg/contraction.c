@@ -58,8 +58,12 @@ static void *room_for(const fr_contraction *c, const fr_label_list *order, bool 
 /* Makes a factor dense in this order, at `target` unless that is NULL. */
 static fr_status arrange(const fr_contraction *c, fr_factor *x, const fr_label_list *order,
                          void *target) {
-    size_t dims[FR_LABEL_COUNT], stride = 1;
-    ptrdiff_t from[FR_LABEL_COUNT], to[FR_LABEL_COUNT];
+    if (order->count > FR_MAX_COPY_RANK)
+        return fr_fail(c->call->err, FR_NOT_IMPLEMENTED,
+                       "a partial product has rank %d, above the limit of %d", order->count,
+                       FR_MAX_COPY_RANK);
+    size_t dims[FR_MAX_COPY_RANK], stride = 1;
+    ptrdiff_t from[FR_MAX_COPY_RANK], to[FR_MAX_COPY_RANK];
     bool is_in_place = !target || target == x->data;
     for (int i = order->count - 1; i >= 0; stride *= dims[i--]) {
         dims[i] = c->sizes[order->items[i]];
@@ -69,10 +73,6 @@ static fr_status arrange(const fr_contraction *c, fr_factor *x, const fr_label_l
     }
     if (is_in_place)
         return FR_OK;
-    if (order->count > FR_MAX_COPY_RANK)
-        return fr_fail(c->call->err, FR_NOT_IMPLEMENTED,
-                       "a partial product has rank %d, above the limit of %d", order->count,
-                       FR_MAX_COPY_RANK);
     target = target ? target : room_for(c, order, false);
     if (!target)
         return fr_out_of_memory(c->call->err);
