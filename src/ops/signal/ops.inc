@@ -1,0 +1,6 @@
+FR_OP(blackman_window)
+FR_OP(dft)
+FR_OP(hamming_window)
+FR_OP(hann_window)
+FR_OP(mel_weight_matrix)
+FR_OP(stft)
