@@ -1,0 +1,7 @@
+FR_OP(bernoulli)
+FR_OP(dropout)
+FR_OP(multinomial)
+FR_OP(random_normal)
+FR_OP(random_normal_like)
+FR_OP(random_uniform)
+FR_OP(random_uniform_like)
