@@ -5,7 +5,7 @@
 #include "base/common.h"
 
 /* Output o is the sum over the taps t of weights[t * count + o] times the source at
- * positions[t * count + o]. */
+ * positions[t * count + o]. A tap of weight zero adds nothing, even if its source is not finite. */
 typedef struct fr_taps {
     size_t count, tap_count;
     const int32_t *positions;
@@ -18,6 +18,9 @@ typedef struct fr_filter_kernels {
 
     /* All outputs, where each position holds one element. */
     void (*gather)(void *y, const void *x, const fr_taps *taps);
+
+    /* y += x */
+    void (*accumulate)(void *y, const void *x, size_t count);
 } fr_filter_kernels;
 
 typedef struct fr_resample_kernels {

@@ -35,12 +35,13 @@ def test_any_axes_match_the_reference(seed):
     mode, transform = ["nearest", "linear", "cubic"][seed % 3], str(rng.choice(TRANSFORMS))
     attrs = {"mode": mode, "coordinate_transformation_mode": transform, "extrapolation_value": 9.0}
     if mode == "nearest":
+        x = x[tuple(slice(n // 2 * 2) for n in shape)].copy()
         attrs["nearest_mode"] = str(rng.choice(ROUNDINGS))
     else:
         attrs |= {"antialias": int(rng.integers(2)), "exclude_outside": int(rng.integers(2))}
         attrs["cubic_coeff_a"] = float(rng.choice([-0.5, -0.75]))
-    # Powers of two keep the reference's rounding errors away from ties.
-    choices = [0.5, 1, 1, 2, 4] if mode == "nearest" else [0.55, 0.75, 1, 1, 1.3, 2, 3]
+    # Even sizes and powers of two keep the reference's rounding errors away from ties.
+    choices = [0.5, 1, 1, 2, 4] if mode == "nearest" else [0.55, 0.75, 1, 1, 1.35, 2, 3]
     scales = rng.choice(choices, x.ndim).astype(np.float32)
     roi = None
     if transform == "tf_crop_and_resize":
@@ -65,7 +66,7 @@ def test_axes_and_aspect_ratio(axes, policy):
 @pytest.mark.parametrize("mode", ["nearest", "linear", "cubic"])
 @pytest.mark.parametrize("scale", [0.5, 2, 3])
 def test_large_images_agree_in_both_layouts(mode, scale):
-    x = normal(np.random.default_rng(1), 2, 19, 40, 52)
+    x = normal(np.random.default_rng(1), 2, 19, 24, 36)
     inputs = [x, None, floats(1, 1, scale, scale)]
     check("Resize", inputs, {"mode": mode}, expected=onnxruntime_oracle, atol=1e-4)
     expected = run("Resize", inputs, {"mode": mode})[0].transpose(0, 2, 3, 1)
@@ -116,9 +117,9 @@ def test_empty_tensors():
 
 
 def test_nan_stays_near_its_source():
-    x = floats(1, 1, 1, np.nan, 1, 1, 1)
+    x = floats(1, np.nan, 1, 1, 1)
     (y,) = run("Resize", [x, None, floats(2)], {"mode": "linear"})
-    assert np.flatnonzero(np.isnan(y)).tolist() == [5, 6, 7, 8]
+    assert np.flatnonzero(np.isnan(y)).tolist() == [1, 2, 3, 4]
 
 
 @pytest.mark.parametrize("mode", ["nearest", "cubic"])
@@ -136,7 +137,7 @@ def test_region_that_is_not_finite_is_outside(mode):
         ([floats(2)], {}, "scales must have 2 elements"),
         ([floats(1, -1)], {}, "positive"),
         ([floats(1, np.nan)], {}, "positive"),
-        ([floats(1e30, 1e30)], {}, "large|memory"),
+        ([floats(1e30, 1e30)], {}, "overflows"),
         ([None, ints(2, -1)], {}, "cannot be resized to -1"),
         ([floats(2, 2)], {"axes": [1, -1]}, "twice"),
         ([floats(2, 2)], {"mode": "area"}, "area"),

@@ -226,8 +226,8 @@ static fr_status resize_infer(fr_inference *inference) {
  * picked, a quotient by it is rounded to float32 too, and 3 / 0.6f is 5. */
 static double unscale(const fr_resize_attrs *resize, const fr_resize_axis *axis, double position) {
     const double quotient = position * axis->denominator / axis->numerator;
-    const bool rounds =
-        resize->mode == FR_RESIZE_NEAREST && axis->denominator == 1 && quotient < FLOAT_EXACT_LIMIT;
+    const bool rounds = resize->mode == FR_RESIZE_NEAREST && axis->denominator == 1 &&
+                        fabs(quotient) < FLOAT_EXACT_LIMIT;
     return rounds ? (double)(float)quotient : quotient;
 }
 
@@ -236,8 +236,7 @@ double fr_resize_coordinate(const fr_resize_attrs *resize, const fr_resize_axis 
     const double x = (double)position, last = (double)axis->in - 1;
     switch (resize->transform) {
     case FR_RESIZE_HALF_PIXEL_SYMMETRIC:
-        return (double)axis->in / 2 * (1 - (double)axis->out / axis->length) +
-               unscale(resize, axis, x + 0.5) - 0.5;
+        return last / 2 + unscale(resize, axis, x + 0.5 - (double)axis->out / 2);
     case FR_RESIZE_PYTORCH_HALF_PIXEL:
         return axis->out > 1 ? unscale(resize, axis, x + 0.5) - 0.5 : 0;
     case FR_RESIZE_ALIGN_CORNERS: return axis->length > 1 ? x * last / (axis->length - 1) : 0;
@@ -275,7 +274,7 @@ static void set_scales(const fr_call *call, const axis_list *listed, fr_resize_a
             axis->numerator = scale;
             length = scaled_length((int64_t)axis->in, scale);
         }
-        if (resize->has_fractional_length || resize->transform == FR_RESIZE_HALF_PIXEL_SYMMETRIC)
+        if (resize->has_fractional_length)
             axis->length = length;
     }
 }

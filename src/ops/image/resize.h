@@ -58,14 +58,6 @@ typedef struct fr_resize_axis {
 double fr_resize_coordinate(const fr_resize_attrs *resize, const fr_resize_axis *axis,
                             size_t position);
 
-/* Keys' cubic convolution kernel. */
-static inline double fr_cubic_weight(double distance, double a) {
-    const double d = fabs(distance);
-    if (d <= 1)
-        return ((a + 2) * d - (a + 3)) * d * d + 1;
-    return d < 2 ? a * (((d - 5) * d + 8) * d - 4) : 0;
-}
-
 /* These take an axis for each of the input's. */
 fr_status fr_resize_nearest(fr_call *call, const fr_resize_axis *axes);
 fr_status fr_resize_filter(fr_call *call, const fr_resize_axis *axes);

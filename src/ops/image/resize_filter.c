@@ -3,11 +3,11 @@
  * A pass sees its tensor as [planes, rows, columns, width] and filters the rows, the columns or
  * both. An image thus takes one pass, whether its channels come first or last, and what lies
  * between the two filters stays in the cache. */
-#include <string.h>
-
 #include "kernels/resample.h"
 #include "ops/image/resize.h"
+#include "ops/image/sampler.h"
 #include "tensor/convert.h"
+#include "tensor/real.h"
 
 /* Positions with fewer elements than this are gathered element by element. */
 #define LEAST_BLEND_WIDTH 8
@@ -83,10 +83,7 @@ static fr_status make_taps(fr_call *call, const fr_resize_axis *axis, size_t lan
             for (size_t lane = 0; lane < lanes; lane++) {
                 const size_t entry = t * count + output * lanes + lane;
                 positions[entry] = (int32_t)((start + t) * lanes + lane);
-                if (element_bytes == sizeof(double))
-                    ((double *)weights)[entry] = window[t];
-                else
-                    ((float *)weights)[entry] = (float)window[t];
+                fr_real_set(weights, element_bytes == sizeof(double), entry, window[t]);
             }
     }
     *taps = (fr_taps){count, f.tap_count, positions, weights};
@@ -243,12 +240,8 @@ static void round_and_saturate(void *data, fr_dtype wide, const fr_value *like) 
     const double limit = ldexp(1, fr_dtype_bits(like->dtype) - is_signed);
     const double low = is_signed ? -limit : 0, high = floor(nextafter(limit, 0));
     for (size_t i = 0; i < like->count; i++) {
-        const double whole = rint(wide == FR_FLOAT64 ? ((double *)data)[i] : ((float *)data)[i]);
-        const double kept = whole > low ? FR_MIN(whole, high) : low;
-        if (wide == FR_FLOAT64)
-            ((double *)data)[i] = kept;
-        else
-            ((float *)data)[i] = (float)kept;
+        const double whole = rint(fr_real_get(data, wide == FR_FLOAT64, i));
+        fr_real_set(data, wide == FR_FLOAT64, i, whole > low ? FR_MIN(whole, high) : low);
     }
 }
 
