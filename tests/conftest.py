@@ -11,6 +11,18 @@ import pytest
 import ferrule
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    """Skips a test that fails for want of an optional library. CI has them, and allows no skips."""
+    try:
+        return (yield)
+    except Exception as failure:
+        for error in failure, failure.__context__:
+            if isinstance(error, ferrule.NotImplemented) and "needs the library" in str(error):
+                pytest.skip(str(error))
+        raise
+
+
 @pytest.fixture(scope="session")
 def parse_model():
     """Makes a ModelProto from a graph in ONNX's text syntax."""
