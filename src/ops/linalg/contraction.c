@@ -41,7 +41,7 @@ static void lay_out(const fr_contraction *c, fr_factor *x, const fr_label_list *
     x->data = data;
     x->labels = set_of(order);
     size_t stride = 1;
-    for (int i = order->count - 1; i >= 0; i--) {
+    for (int i = order->count; i-- > 0;) {
         x->strides[order->items[i]] = (ptrdiff_t)stride;
         stride *= c->sizes[order->items[i]];
     }
@@ -65,7 +65,7 @@ static fr_status arrange(const fr_contraction *c, fr_factor *x, const fr_label_l
     size_t dims[FR_MAX_COPY_RANK], stride = 1;
     ptrdiff_t from[FR_MAX_COPY_RANK], to[FR_MAX_COPY_RANK];
     bool is_in_place = !target || target == x->data;
-    for (int i = order->count - 1; i >= 0; stride *= dims[i--]) {
+    for (int i = order->count; i-- > 0; stride *= dims[i]) {
         dims[i] = c->sizes[order->items[i]];
         from[i] = x->strides[order->items[i]];
         to[i] = (ptrdiff_t)stride;
