@@ -21,8 +21,8 @@ typedef struct fr_transpose_kernels {
     /* Any plane, at any alignment. */
     fr_plane_kernel copy;
 
-    /* Aligned 4-byte units. Columns are adjacent in the target, and rows in the source. */
-    fr_plane_kernel transpose_x32;
+    /* Units are aligned elements. Columns are adjacent in the target, and rows in the source. */
+    fr_plane_kernel transpose;
 } fr_transpose_kernels;
 
 #endif

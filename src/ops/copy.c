@@ -150,8 +150,9 @@ void fr_copy_strided(const fr_kernels *kernels, fr_pool *pool, void *target,
         return;
     }
     const bool transposes = take_plane(&job);
-    const bool has_x32 = transposes && element_bytes == 4 && job.plane.columns.target_stride == 4;
-    job.kernel = has_x32 ? kernels->transpose->transpose_x32 : kernels->transpose->copy;
+    const bool is_plain_transpose =
+        transposes && unit_bytes == element_bytes && job.plane.columns.target_stride == element;
+    job.kernel = is_plain_transpose ? kernels->transpose->transpose : kernels->transpose->copy;
     if (job.rank == 0 && job.plane.rows.size * job.plane.columns.size * unit_bytes <= TILE_BYTES) {
         job.kernel(target, source, &job.plane);
         return;

@@ -91,6 +91,7 @@ def test_scatter(rng, reduction):
     ("x", "updates"),
     [
         (np.float32([np.nan, 1, np.inf]), np.float32([1, np.nan, -np.inf])),
+        (np.float64([np.nan, 1, np.inf]), np.float64([1, np.nan, -np.inf])),
         (np.array([1, 2, 3], ml_dtypes.bfloat16), np.array([2, 1, -4], ml_dtypes.bfloat16)),
         (ints(2**62 + 1, -5, 2**53 + 1), ints(2**62 + 3, 2, 2**53)),
     ],

@@ -85,7 +85,7 @@ def check_large(op, inputs, attrs, expected):
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.int16, np.int32, np.int64])
-@pytest.mark.parametrize("side", [2, 3, 4, 5, 8, 9, 67, 130])
+@pytest.mark.parametrize("side", [2, 3, 4, 5, 7, 8, 9, 67, 130])
 def test_transposes_of_many_tiles(side, dtype):
     for shape in [(2, side, 1501), (2, 1501, side)]:
         x = counting(*shape, dtype=dtype)

@@ -59,15 +59,8 @@ typedef struct elements_job {
 static void elements_task(const void *context, size_t begin, size_t end, size_t thread) {
     (void)thread;
     const elements_job *job = context;
-    const size_t element_bytes = fr_dtype_size(job->x->dtype);
-    int64_t positions[FR_WALK_BLOCK];
-    for (; begin < end; begin += FR_WALK_BLOCK) {
-        const size_t count = FR_MIN(FR_WALK_BLOCK, end - begin);
-        if (!fr_element_walk_block(job->walk, begin, count, positions))
-            return;
-        fr_gather_block((char *)job->y->data + begin * element_bytes, job->x->data, positions,
-                        count, element_bytes);
-    }
+    fr_element_walk_gather(job->walk, begin, end, job->y->data, job->x->data,
+                           fr_dtype_size(job->x->dtype));
 }
 
 static fr_status elements_run(fr_call *call) {

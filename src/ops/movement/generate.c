@@ -112,36 +112,37 @@ static fr_status range_infer(fr_inference *inference) {
                                          : count_integers(inference, &y->dims[0]);
 }
 
-/* Elements are made wide, a block at a time, and converted. */
-#define RANGE_BLOCK 256
+typedef struct range_job {
+    const fr_value *start, *delta;
+    void *target; /* of double or int64 */
+} range_job;
 
-static void range_task(const void *context, size_t begin, size_t end, size_t thread) {
+static void fill_reals(const void *context, size_t begin, size_t end, size_t thread) {
     (void)thread;
-    const fr_call *call = context;
-    const fr_value *start = call->inputs[START], *delta = call->inputs[DELTA];
-    const fr_value *y = call->outputs[0];
-    for (; begin < end; begin += RANGE_BLOCK) {
-        const size_t count = FR_MIN(RANGE_BLOCK, end - begin);
-        char *target = (char *)y->data + begin * fr_dtype_size(y->dtype);
-        if (fr_dtype_in(y->dtype, FR_FLOATS)) {
-            const double first = real_of(start), step = real_of(delta);
-            double block[RANGE_BLOCK];
-            for (size_t i = 0; i < count; i++)
-                block[i] = first + (double)(int64_t)(begin + i) * step;
-            fr_convert(target, y->dtype, block, FR_FLOAT64, count);
-        } else {
-            const uint64_t first = (uint64_t)fr_value_int(start, 0);
-            const uint64_t step = (uint64_t)fr_value_int(delta, 0);
-            uint64_t block[RANGE_BLOCK];
-            for (size_t i = 0; i < count; i++)
-                block[i] = first + (begin + i) * step;
-            fr_convert(target, y->dtype, block, FR_INT64, count);
-        }
-    }
+    const range_job *job = context;
+    const double first = real_of(job->start), step = real_of(job->delta);
+    double *y = job->target;
+    for (size_t i = begin; i < end; i++)
+        y[i] = first + (double)(int64_t)i * step;
+}
+
+static void fill_integers(const void *context, size_t begin, size_t end, size_t thread) {
+    (void)thread;
+    const range_job *job = context;
+    const uint64_t first = (uint64_t)fr_value_int(job->start, 0);
+    const uint64_t step = (uint64_t)fr_value_int(job->delta, 0);
+    uint64_t *y = job->target;
+    for (size_t i = begin; i < end; i++)
+        y[i] = first + i * step;
 }
 
 static fr_status range_run(fr_call *call) {
-    fr_parallel(call->pool, call->outputs[0]->count, 1, range_task, call);
+    const bool is_real = fr_dtype_in(call->outputs[0]->dtype, FR_FLOATS);
+    const range_job job = {call->inputs[START], call->inputs[DELTA],
+                           fr_call_write(call, 0, is_real ? FR_FLOAT64 : FR_INT64)};
+    if (!job.target)
+        return fr_out_of_memory(call->err);
+    fr_parallel(call->pool, call->outputs[0]->count, 1, is_real ? fill_reals : fill_integers, &job);
     return FR_OK;
 }
 

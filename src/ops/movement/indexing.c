@@ -114,8 +114,8 @@ FR_INLINE void move_block(char *target, const char *source, const int64_t *posit
     }
 }
 
-void fr_gather_block(char *target, const char *source, const int64_t *positions, size_t count,
-                     size_t slice_bytes) {
+static void gather_block(char *target, const char *source, const int64_t *positions, size_t count,
+                         size_t slice_bytes) {
     move_block(target, source, positions, count, slice_bytes, false);
 }
 
@@ -137,8 +137,8 @@ static void gather_task(const void *context, size_t begin, size_t end, size_t th
     const char *matrix = job->source + begin / job->position_count * job->matrix_bytes;
     for (size_t first = begin % job->position_count; begin < end; first = 0) {
         const size_t count = FR_MIN(job->position_count - first, end - begin);
-        fr_gather_block(job->target + begin * job->slice_bytes, matrix, job->positions + first,
-                        count, job->slice_bytes);
+        gather_block(job->target + begin * job->slice_bytes, matrix, job->positions + first, count,
+                     job->slice_bytes);
         begin += count;
         matrix += job->matrix_bytes;
     }
@@ -194,7 +194,9 @@ fr_status fr_element_walk_init(fr_element_walk *walk, fr_call *call, int64_t giv
     return walk->indices ? FR_OK : fr_out_of_memory(call->err);
 }
 
-bool fr_element_walk_block(fr_element_walk *walk, size_t begin, size_t count, int64_t *positions) {
+/* Writes positions to `target`; or, if `element_bytes` is not 0, the source's elements there. */
+FR_INLINE bool walk_range(fr_element_walk *walk, size_t begin, size_t count, void *target,
+                          const char *source, size_t element_bytes) {
     const fr_extent *extent = &walk->extent;
     const int last = walk->rank - 1;
     size_t place[FR_MAX_RANK] = {0};
@@ -209,12 +211,20 @@ bool fr_element_walk_block(fr_element_walk *walk, size_t begin, size_t count, in
     for (size_t i = 0; i < count;) {
         const size_t row_end = FR_MIN(count, i + extent->dims[last] - place[last]);
         for (; i < row_end; i++, base += step) {
-            const int64_t coordinate = wrap(indices[i], size);
-            if ((uint64_t)coordinate >= (uint64_t)size) {
-                atomic_store(&walk->has_failed, true);
-                return false;
+            int64_t coordinate = indices[i];
+            if (__builtin_expect((uint64_t)coordinate >= (uint64_t)size, false)) {
+                if (coordinate >= size || coordinate < -size) {
+                    atomic_store(&walk->has_failed, true);
+                    return false;
+                }
+                coordinate += size;
             }
-            positions[i] = base + coordinate * stride;
+            const int64_t position = base + coordinate * stride;
+            if (element_bytes)
+                memcpy((char *)target + i * element_bytes,
+                       source + (size_t)position * element_bytes, element_bytes);
+            else
+                ((int64_t *)target)[i] = position;
         }
         place[last] = extent->dims[last];
         for (int axis = last; axis > 0 && place[axis] == extent->dims[axis]; axis--) {
@@ -224,6 +234,25 @@ bool fr_element_walk_block(fr_element_walk *walk, size_t begin, size_t count, in
         }
     }
     return true;
+}
+
+bool fr_element_walk_block(fr_element_walk *walk, size_t begin, size_t count, int64_t *positions) {
+    return walk_range(walk, begin, count, positions, NULL, 0);
+}
+
+void fr_element_walk_gather(fr_element_walk *walk, size_t begin, size_t end, char *target,
+                            const char *source, size_t element_bytes) {
+    if (element_bytes == 4) {
+        walk_range(walk, begin, end - begin, target + begin * 4, source, 4);
+        return;
+    }
+    int64_t positions[FR_WALK_BLOCK];
+    for (; begin < end; begin += FR_WALK_BLOCK) {
+        const size_t count = FR_MIN(FR_WALK_BLOCK, end - begin);
+        if (!fr_element_walk_block(walk, begin, count, positions))
+            return;
+        gather_block(target + begin * element_bytes, source, positions, count, element_bytes);
+    }
 }
 
 fr_status fr_element_walk_finish(fr_element_walk *walk, fr_call *call) {

@@ -22,9 +22,7 @@ fr_status fr_infer_tuple_slices(fr_inference *inference, int64_t batch_rank, fr_
 /* Checks that an input is a vector of `length` indices. Passes if it is omitted. */
 fr_status fr_expect_index_vector(fr_inference *inference, int input, fr_dim length);
 
-/* Slice i of the target is slice positions[i] of the source, or the other way round. */
-void fr_gather_block(char *target, const char *source, const int64_t *positions, size_t count,
-                     size_t slice_bytes);
+/* Slice i of the source becomes slice positions[i] of the target. */
 void fr_scatter_block(char *target, const char *source, const int64_t *positions, size_t count,
                       size_t slice_bytes);
 
@@ -51,6 +49,10 @@ fr_status fr_element_walk_init(fr_element_walk *walk, fr_call *call, int64_t giv
 
 /* The positions in input 0 for indices [begin, begin + count). False if one is out of range. */
 bool fr_element_walk_block(fr_element_walk *walk, size_t begin, size_t count, int64_t *positions);
+
+/* Element i of the target, for i in [begin, end), becomes the one that index i names. */
+void fr_element_walk_gather(fr_element_walk *walk, size_t begin, size_t end, char *target,
+                            const char *source, size_t element_bytes);
 
 /* Reports the index that was out of range, if there was one. */
 fr_status fr_element_walk_finish(fr_element_walk *walk, fr_call *call);

@@ -28,8 +28,7 @@ typedef struct operands {
     reduction how;
 } operands;
 
-/* A double holds the exact product of two floats, and rounds their sum harmlessly. */
-FR_INLINE double combine_reals(reduction how, double a, double b) {
+static double combine_doubles(reduction how, double a, double b) {
     if (how == ADD || how == MULTIPLY)
         return how == ADD ? a + b : a * b;
     return isnan(b) || (how == LARGEST ? b > a : b < a) ? b : a;
@@ -52,14 +51,31 @@ static void combine_complex(const operands *o, char *target, const char *update)
     fr_convert(target, part, o->how == ADD ? sum : product, FR_FLOAT64, 2);
 }
 
-FR_INLINE void add_floats(float *restrict y, const float *restrict x, size_t count) {
+FR_INLINE float combine_floats(reduction how, float a, float b) {
+    if (how == ADD || how == MULTIPLY)
+        return how == ADD ? a + b : a * b;
+    const float extreme = how == LARGEST ? (b > a ? b : a) : (b < a ? b : a);
+    return isnan(b) ? b : extreme;
+}
+
+FR_INLINE void combine_runs(reduction how, float *restrict y, const float *restrict x,
+                            size_t count) {
     size_t i = 0;
     /* A fixed inner count is what the compiler vectorises outside the kernels. */
-    for (; i + 8 <= count; i += 8)
-        for (size_t lane = 0; lane < 8; lane++)
-            y[i + lane] += x[i + lane];
+    for (; i + 4 <= count; i += 4)
+        for (size_t lane = 0; lane < 4; lane++)
+            y[i + lane] = combine_floats(how, y[i + lane], x[i + lane]);
     for (; i < count; i++)
-        y[i] += x[i];
+        y[i] = combine_floats(how, y[i], x[i]);
+}
+
+FR_INLINE void apply_floats(reduction how, float *y, const float *x, size_t count) {
+    switch (how) {
+    case ADD: combine_runs(ADD, y, x, count); break;
+    case MULTIPLY: combine_runs(MULTIPLY, y, x, count); break;
+    case LARGEST: combine_runs(LARGEST, y, x, count); break;
+    default: combine_runs(SMALLEST, y, x, count); break;
+    }
 }
 
 /* Applies `count` adjacent updates. */
@@ -68,16 +84,12 @@ FR_INLINE void apply(const operands *o, size_t target_index, size_t update_index
     const char *updates = o->updates + update_index * o->element_bytes;
     if (o->how == REPLACE) {
         memcpy(target, updates, count * o->element_bytes);
-    } else if (o->dtype == FR_FLOAT32 && o->how == ADD) {
-        add_floats((float *)target, (const float *)updates, count);
     } else if (o->dtype == FR_FLOAT32) {
-        float *y = (float *)target;
-        for (size_t i = 0; i < count; i++)
-            y[i] = (float)combine_reals(o->how, y[i], ((const float *)updates)[i]);
+        apply_floats(o->how, (float *)target, (const float *)updates, count);
     } else if (o->dtype == FR_FLOAT64) {
         double *y = (double *)target;
         for (size_t i = 0; i < count; i++)
-            y[i] = combine_reals(o->how, y[i], ((const double *)updates)[i]);
+            y[i] = combine_doubles(o->how, y[i], ((const double *)updates)[i]);
     } else if (fr_dtype_in(o->dtype, COMPLEX)) {
         for (size_t i = 0; i < count; i++)
             combine_complex(o, target + i * o->element_bytes, updates + i * o->element_bytes);
