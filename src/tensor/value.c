@@ -138,7 +138,9 @@ static bool has_room(const fr_value *container) {
 
 static void append_in_place(fr_value *container, const fr_value *item) {
     fr_buffer_retain(item->buffer);
-    ((fr_value *)container->data)[container->count] = *item;
+    fr_value *place = (fr_value *)container->data + container->count;
+    FR_UNPOISON(place, sizeof *place);
+    *place = *item;
     container->buffer->item_count = ++container->count;
 }
 

@@ -104,8 +104,10 @@ static fr_status carry(fr_call *call, int index, const fr_value *result) {
 /* Makes room for a stack that has just been described as longer, doubling so as to stay linear. */
 static fr_status grow(fr_call *call, fr_value *stack, size_t filled_bytes) {
     const size_t size_bytes = fr_value_bytes(stack);
-    if (stack->buffer && size_bytes <= stack->buffer->capacity_bytes)
+    if (stack->buffer && size_bytes <= stack->buffer->capacity_bytes) {
+        FR_UNPOISON((char *)stack->data + filled_bytes, size_bytes - filled_bytes);
         return FR_OK;
+    }
     fr_buffer *buffer = fr_buffer_create(call->heap, FR_MAX(size_bytes, 2 * filled_bytes));
     if (!buffer)
         return fr_out_of_memory(call->err);
