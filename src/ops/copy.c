@@ -99,23 +99,25 @@ static void cut_into_tiles(copy_job *job, bool transposes) {
 static void copy_tiles(const void *context, size_t begin, size_t end, size_t thread) {
     (void)thread;
     const copy_job *job = context;
-    const int rank = job->rank;
-    size_t index[FR_MAX_COPY_RANK + 2] = {0};
+    const fr_copy_axis *innermost = &job->axes[job->rank - 1];
+    size_t index[FR_MAX_COPY_RANK + 2] = {0}; /* innermost first: the tile's column, then its row */
     ptrdiff_t to = 0, from = 0;
-    for (size_t rest = begin, i = (size_t)rank; rest && i-- > 0; rest /= job->axes[i].size) {
-        index[i] = rest % job->axes[i].size;
-        to += (ptrdiff_t)index[i] * job->axes[i].target_stride;
-        from += (ptrdiff_t)index[i] * job->axes[i].source_stride;
+    size_t rest = begin;
+    for (int i = 0; rest && i < job->rank; i++) {
+        const fr_copy_axis *axis = innermost - i;
+        index[i] = rest % axis->size;
+        rest /= axis->size;
+        to += (ptrdiff_t)index[i] * axis->target_stride;
+        from += (ptrdiff_t)index[i] * axis->source_stride;
     }
     fr_copy_plane tile = job->plane;
     for (size_t item = begin; item < end; item++) {
-        tile.rows.size =
-            FR_MIN(job->tile_rows, job->plane.rows.size - index[rank - 2] * job->tile_rows);
-        tile.columns.size = FR_MIN(job->tile_columns,
-                                   job->plane.columns.size - index[rank - 1] * job->tile_columns);
+        tile.columns.size =
+            FR_MIN(job->tile_columns, job->plane.columns.size - index[0] * job->tile_columns);
+        tile.rows.size = FR_MIN(job->tile_rows, job->plane.rows.size - index[1] * job->tile_rows);
         job->kernel(job->target + to, job->source + from, &tile);
-        for (int i = rank - 1; i >= 0; i--) {
-            const fr_copy_axis *axis = &job->axes[i];
+        for (int i = 0; i < job->rank; i++) {
+            const fr_copy_axis *axis = innermost - i;
             const bool wraps = ++index[i] == axis->size;
             const ptrdiff_t steps = wraps ? 1 - (ptrdiff_t)axis->size : 1;
             to += steps * axis->target_stride;
@@ -194,8 +196,10 @@ void fr_describe_part(fr_value *part, const fr_value *whole, int axis, int64_t s
 fr_status fr_describe_whole(fr_value *whole, const fr_value *part, int rank, int axis, int64_t size,
                             fr_error *err) {
     int64_t dims[FR_MAX_RANK + 1];
-    for (int i = 0; i < rank; i++)
-        dims[i] = i == axis ? size : part->dims[i - (i > axis && rank > part->rank)];
+    for (int i = 0, next = 0; i < rank; i++) {
+        dims[i] = i == axis ? size : part->dims[next];
+        next += i != axis || rank == part->rank;
+    }
     return fr_value_describe(whole, part->dtype, dims, rank, err);
 }
 

@@ -70,6 +70,7 @@ static size_t extend(region *filled, pad_mode mode, int axis, size_t kept, size_
 static fr_status pad_tensor(fr_call *call, const int64_t *before, pad_mode mode,
                             const void *constant) {
     const fr_value *x = call->inputs[0], *y = call->outputs[0];
+    const int rank = x->rank;
     region filled = {.call = call,
                      .origin = y->data,
                      .element_bytes = fr_dtype_size(x->dtype),
@@ -78,7 +79,7 @@ static fr_status pad_tensor(fr_call *call, const int64_t *before, pad_mode mode,
     fr_extent_init(&from, x);
     fr_extent_init(&filled.extent, y);
     const char *source = x->data;
-    for (int axis = 0; axis < x->rank; axis++) {
+    for (int axis = 0; axis < rank; axis++) {
         const bool is_gone =
             x->dims[axis] == 0 || before[axis] <= -x->dims[axis] || before[axis] >= y->dims[axis];
         if (is_gone && mode != CONSTANT)
@@ -89,16 +90,16 @@ static fr_status pad_tensor(fr_call *call, const int64_t *before, pad_mode mode,
             return FR_OK;
         }
     }
-    for (int axis = 0; axis < x->rank; axis++) {
+    for (int axis = 0; axis < rank; axis++) {
         const int64_t cropped = FR_MAX(-before[axis], 0), added = FR_MAX(before[axis], 0);
         filled.extent.dims[axis] = (size_t)FR_MIN(x->dims[axis] - cropped, y->dims[axis] - added);
         filled.origin = region_slab(&filled, axis, (ptrdiff_t)added);
         source += (size_t)(cropped * from.strides[axis]) * filled.element_bytes;
     }
     fr_copy_strided(call->kernels, call->pool, filled.origin, filled.extent.strides, source,
-                    from.strides, filled.extent.dims, y->rank, filled.element_bytes);
+                    from.strides, filled.extent.dims, rank, filled.element_bytes);
 
-    for (int axis = x->rank - 1; axis >= 0; axis--) {
+    for (int axis = rank; axis-- > 0;) {
         const size_t kept = filled.extent.dims[axis], added = (size_t)FR_MAX(before[axis], 0);
         for (size_t rest = added; rest;)
             rest -= extend(&filled, mode, axis, kept, rest, true);

@@ -138,8 +138,8 @@ static fr_status one_hot_infer(fr_inference *inference) {
         return fr_bad_shape(inference, "values must have shape [2], but has %s",
                             fr_info_shape_text(values).text);
     fr_info_set_tensor(y, values->dtype, indices->rank + 1);
-    for (int i = 0; i < y->rank; i++)
-        y->dims[i] = i == axis ? depth : indices->dims[i - (i > axis)];
+    for (int i = 0, next = 0; i < y->rank; i++)
+        y->dims[i] = i == axis ? depth : indices->dims[next++];
     return FR_OK;
 }
 

@@ -154,7 +154,7 @@ static fr_status nonzero_run(fr_call *call) {
     for (int axis = 0; axis < x->rank; axis++) {
         int64_t *coordinates = (int64_t *)call->outputs[0]->data + (size_t)axis * count;
         const int64_t stride = (int64_t)fr_value_span(x, axis + 1, x->rank);
-        if (stride == 1) {
+        if (stride <= 1) {
             memcpy(coordinates, rest, count * sizeof *rest);
             memset(rest, 0, count * sizeof *rest);
             continue;
