@@ -127,9 +127,11 @@ static bool borrow_strings(PyObject *items, fr_value *tensor) {
     }
     fr_string *strings = fr_value_data(tensor);
     for (Py_ssize_t i = 0; i < PyTuple_Size(items); i++) {
-        char *data = NULL;
-        Py_ssize_t size = 0;
-        if (PyBytes_AsStringAndSize(PyTuple_GetItem(items, i), &data, &size) < 0)
+        PyObject *item = PyTuple_GetItem(items, i);
+        const bool is_text = PyUnicode_CheckExact(item);
+        Py_ssize_t size = is_text ? 0 : PyBytes_Size(item);
+        const char *data = is_text ? PyUnicode_AsUTF8AndSize(item, &size) : PyBytes_AsString(item);
+        if (!data)
             return false;
         strings[i] = (fr_string){data, (size_t)size};
     }

@@ -71,27 +71,34 @@ static PyObject *tensor_to_array(const module_state *state, const fr_value *tens
     return array;
 }
 
-static PyObject *vector_to_list(const module_state *state, const fr_value *vector,
-                                PyObject *owner) {
-    if (fr_value_dtype(vector) == FR_STRING)
-        return strings_to_list(vector);
+/* ZipMap gives a small map for every row, so its types do not go through NumPy. */
+static PyObject *element_to_python(const module_state *state, const fr_value *vector, size_t index,
+                                   PyObject *owner) {
+    const void *data = fr_value_data(vector);
+    const fr_string *strings = data;
+    switch (fr_value_dtype(vector)) {
+    case FR_STRING: return decode_text(strings[index].data, strings[index].size);
+    case FR_INT64: return PyLong_FromLongLong(((const int64_t *)data)[index]);
+    case FR_FLOAT32: return PyFloat_FromDouble(((const float *)data)[index]);
+    default: break;
+    }
     PyObject *array = tensor_to_array(state, vector, owner);
-    PyObject *list = array ? PyObject_CallMethod(array, "tolist", NULL) : NULL;
+    PyObject *element = array ? PyObject_CallMethod(array, "item", "n", (Py_ssize_t)index) : NULL;
     Py_XDECREF(array);
-    return list;
+    return element;
 }
 
 static PyObject *map_to_dict(const module_state *state, const fr_value *map, PyObject *owner) {
-    PyObject *keys = vector_to_list(state, fr_value_item(map, 0), owner);
-    PyObject *values = keys ? vector_to_list(state, fr_value_item(map, 1), owner) : NULL;
-    PyObject *dict = values ? PyDict_New() : NULL;
-    for (Py_ssize_t i = 0; dict && i < PyList_Size(keys); i++) {
-        PyObject *value = PyList_GetItem(values, i);
-        if (!value || PyDict_SetItem(dict, PyList_GetItem(keys, i), value) < 0)
+    const fr_value *keys = fr_value_item(map, 0), *values = fr_value_item(map, 1);
+    PyObject *dict = PyDict_New();
+    for (size_t i = 0; dict && i < fr_value_count(keys); i++) {
+        PyObject *key = element_to_python(state, keys, i, owner);
+        PyObject *value = key ? element_to_python(state, values, i, owner) : NULL;
+        if (!value || PyDict_SetItem(dict, key, value) < 0)
             Py_CLEAR(dict);
+        Py_XDECREF(value);
+        Py_XDECREF(key);
     }
-    Py_XDECREF(values);
-    Py_XDECREF(keys);
     return dict;
 }
 

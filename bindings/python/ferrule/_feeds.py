@@ -77,7 +77,11 @@ def _element_type(array: NDArray[Any]) -> int:
 def _from_array(array: NDArray[Any]) -> _core.Value:
     dtype = _element_type(array)
     if dtype == STRING:
-        return _core.make_string_tensor(array.shape, tuple(map(_encode, array.ravel().tolist())))
+        items = array.ravel().tolist()
+        is_plain = set(map(type, items)) <= {str, bytes}
+        return _core.make_string_tensor(
+            array.shape, tuple(items if is_plain else map(_encode, items))
+        )
     array = np.require(array, NUMPY_DTYPES[dtype], ["C_CONTIGUOUS", "ALIGNED", "ENSUREARRAY"])
     mask = SUB_BYTE_MASKS.get(dtype)
     if mask is not None and array.view(np.uint8).max(initial=0) > mask:
