@@ -272,6 +272,8 @@ def test_feature_vectorizer_cuts_and_pads():
     inputs = [normal(rng, 3, 4), normal(rng, 3, 1), normal(rng, 3, 2, 2)]
     check_ml("FeatureVectorizer", inputs, {"inputdimensions": [2, 3, 4]})
     check_ml("FeatureVectorizer", [np.array([1, 2]), np.array([3])], {"inputdimensions": [3, 1]})
+    nothing = [np.zeros((3, 0), np.float32), inputs[1]]
+    check_ml("FeatureVectorizer", nothing, {"inputdimensions": [1, 0]}, [0 * inputs[1]])
 
 
 @pytest.mark.parametrize("shape", [(3,), (0, 3), (4, 3)])

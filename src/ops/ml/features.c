@@ -17,13 +17,10 @@ static fr_status extractor_infer(fr_inference *inference) {
     return FR_OK;
 }
 
-static void extract_range(const void *context, size_t begin, size_t end, size_t thread) {
-    (void)thread;
-    const fr_call *call = context;
+FR_INLINE void extract_sized(const fr_call *call, size_t begin, size_t end, size_t size_bytes) {
     const fr_value *x = call->inputs[0];
     const int64_t *indices = call->inputs[1]->data;
     const size_t index_count = call->inputs[1]->count, length = fr_row_length(x);
-    const size_t size_bytes = fr_dtype_size(x->dtype);
     const void *source = x->data;
     void *target = call->outputs[0]->data;
     size_t row_start = begin / index_count * length, column = begin % index_count;
@@ -34,6 +31,15 @@ static void extract_range(const void *context, size_t begin, size_t end, size_t 
             row_start += length;
         }
     }
+}
+
+static void extract_range(const void *context, size_t begin, size_t end, size_t thread) {
+    (void)thread;
+    const fr_call *call = context;
+    if (call->inputs[0]->dtype == FR_FLOAT32)
+        extract_sized(call, begin, end, sizeof(float));
+    else
+        extract_sized(call, begin, end, fr_dtype_size(call->inputs[0]->dtype));
 }
 
 static fr_status extractor_run(fr_call *call) {

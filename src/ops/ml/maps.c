@@ -104,29 +104,35 @@ static fr_status zip_infer(fr_inference *inference) {
     return FR_OK;
 }
 
-/* `map` and `values` are the caller's to release. */
-static fr_status append_row(fr_call *call, size_t row, fr_value *map, fr_value *values) {
+/* The values of all maps lie in the buffer of `table`. It and `map` are the caller's to release. */
+static fr_status zip_rows(fr_call *call, fr_value *table, fr_value *map) {
     const zip_attrs *zip = call->attrs;
-    FR_TRY(fr_value_describe(values, FR_FLOAT32, zip->keys.dims, 1, call->err));
-    FR_TRY(fr_value_allocate(values, call->heap, call->err));
+    const size_t rows = fr_row_count(call->inputs[0]), width = zip->keys.count;
+    FR_TRY(
+        fr_container_init(call->outputs[0], FR_SEQUENCE, FR_FLOAT32, rows, call->heap, call->err));
+    FR_TRY(
+        fr_value_describe(table, FR_FLOAT32, (int64_t[]){(int64_t)(rows * width)}, 1, call->err));
+    FR_TRY(fr_value_allocate(table, call->heap, call->err));
+    fr_value values = *table;
+    FR_TRY(fr_value_describe(&values, FR_FLOAT32, zip->keys.dims, 1, call->err));
     const float *x = call->inputs[0]->data;
-    for (size_t i = 0; i < values->count; i++)
-        ((float *)values->data)[i] = x[row * zip->label_count + zip->order[i].position];
-    FR_TRY(fr_container_init(map, FR_MAP, FR_FLOAT32, 2, call->heap, call->err));
-    FR_TRY(fr_container_append(map, &zip->keys, call->heap, call->err));
-    FR_TRY(fr_container_append(map, values, call->heap, call->err));
-    return fr_container_append(call->outputs[0], map, call->heap, call->err);
+    for (size_t row = 0; row < rows; row++) {
+        float *y = values.data = (float *)table->data + row * width;
+        for (size_t i = 0; i < width; i++)
+            y[i] = x[row * zip->label_count + zip->order[i].position];
+        FR_TRY(fr_container_init(map, FR_MAP, FR_FLOAT32, 2, call->heap, call->err));
+        FR_TRY(fr_container_append(map, &zip->keys, call->heap, call->err));
+        FR_TRY(fr_container_append(map, &values, call->heap, call->err));
+        FR_TRY(fr_container_append(call->outputs[0], map, call->heap, call->err));
+    }
+    return FR_OK;
 }
 
 static fr_status zip_run(fr_call *call) {
-    const size_t rows = fr_row_count(call->inputs[0]);
-    fr_status status =
-        fr_container_init(call->outputs[0], FR_SEQUENCE, FR_FLOAT32, rows, call->heap, call->err);
-    fr_value map = {0}, values = {0};
-    for (size_t row = 0; row < rows && status == FR_OK; row++)
-        status = append_row(call, row, &map, &values);
+    fr_value table = {0}, map = {0};
+    const fr_status status = zip_rows(call, &table, &map);
+    fr_value_release(&table);
     fr_value_release(&map);
-    fr_value_release(&values);
     return status;
 }
 
