@@ -110,28 +110,41 @@ static fr_status imputer_infer(fr_inference *inference) {
     return infer_like_input(inference, FR_FEATURE_TYPES & family, inference->inputs[0]->dtype);
 }
 
-FR_INLINE void impute_element(const rows_job *job, const imputer_attrs *imputer, size_t index,
-                              size_t fill) {
-    if (job->dtype == FR_INT64) {
-        const int64_t x = ((const int64_t *)job->x)[index];
-        ((int64_t *)job->y)[index] =
-            x == imputer->missing_int ? ((const int64_t *)imputer->fills.data)[fill] : x;
-        return;
+FR_INLINE bool is_missing(const rows_job *job, fr_dtype dtype, const imputer_attrs *imputer,
+                          size_t index) {
+    if (dtype == FR_INT64)
+        return ((const int64_t *)job->x)[index] == imputer->missing_int;
+    const double x = fr_real_get(job->x, dtype, index);
+    return isnan(imputer->missing_float) ? isnan(x) : x == imputer->missing_float;
+}
+
+/* Most elements are present, so all are copied first. */
+FR_INLINE void impute_as(rows_job job, fr_dtype dtype, size_t begin, size_t end) {
+    const imputer_attrs imputer = *(const imputer_attrs *)job.attrs;
+    const size_t fill_step = imputer.fills.count == job.length;
+    const size_t row_bytes = job.length * fr_dtype_size(dtype);
+    memmove((char *)job.y + begin * row_bytes, (const char *)job.x + begin * row_bytes,
+            (end - begin) * row_bytes);
+    for (size_t start = begin * job.length; start < end * job.length; start += job.length) {
+        for (size_t i = start; i < start + job.length; i++) {
+            if (!is_missing(&job, dtype, &imputer, i))
+                continue;
+            const size_t fill = (i - start) * fill_step;
+            if (dtype == FR_INT64)
+                ((int64_t *)job.y)[i] = ((const int64_t *)imputer.fills.data)[fill];
+            else
+                fr_real_set(job.y, dtype, i, ((const float *)imputer.fills.data)[fill]);
+        }
     }
-    const double x = fr_real_get(job->x, job->dtype, index);
-    const bool is_missing = isnan(imputer->missing_float) ? isnan(x) : x == imputer->missing_float;
-    fr_real_set(job->y, job->dtype, index,
-                is_missing ? ((const float *)imputer->fills.data)[fill] : x);
 }
 
 static void impute_rows(const void *context, size_t begin, size_t end, size_t thread) {
     (void)thread;
-    const rows_job job = *(const rows_job *)context;
-    const imputer_attrs imputer = *(const imputer_attrs *)job.attrs;
-    const size_t fill_step = imputer.fills.count == job.length;
-    for (size_t row = begin; row < end; row++)
-        for (size_t i = 0; i < job.length; i++)
-            impute_element(&job, &imputer, row * job.length + i, i * fill_step);
+    const rows_job *job = context;
+    if (job->dtype == FR_FLOAT32)
+        impute_as(*job, FR_FLOAT32, begin, end);
+    else
+        impute_as(*job, job->dtype, begin, end);
 }
 
 static fr_status imputer_run(fr_call *call) {
