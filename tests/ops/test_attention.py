@@ -4,7 +4,16 @@ import ml_dtypes
 import numpy as np
 import onnx
 import pytest
-from harness import check, normal, onnxruntime_oracle, run
+from harness import (
+    assert_matches,
+    check,
+    node_model,
+    normal,
+    onnxruntime_oracle,
+    reference_oracle,
+    run,
+    session,
+)
 from onnx import helper
 
 CLOSE = {"rtol": 1e-4, "atol": 2e-5}
@@ -149,6 +158,17 @@ def test_attention_follows_the_errata_as_onnxruntime_does():
     q, k, v = normal(rng, 3, 2, 4, 8), normal(rng, 3, 2, 9, 8), normal(rng, 3, 2, 9, 8)
     inputs = [q, k, v, None, None, None, np.array([9, 6, 2])]
     check("Attention", inputs, {"is_causal": 1}, expected=onnxruntime_oracle, opset=24)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("wanted", [1, 2, 3])
+def test_attention_with_only_a_later_output_in_use(wanted, dtype):
+    rng = np.random.default_rng(0)
+    q, k, v, past = (normal(rng, 1, 2, 9, 4, dtype=dtype) for _ in range(4))
+    inputs, attrs = [q, k, v, None, past, past], {"qk_matmul_output_mode": 3}
+    model, feeds = node_model("Attention", inputs, attrs, opset=23, outputs=4)
+    del model.graph.output[wanted + 1 :], model.graph.output[:wanted]
+    assert_matches(session(model).run(None, feeds), reference_oracle(model, feeds))
 
 
 def zeros(*shapes):

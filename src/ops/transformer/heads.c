@@ -27,7 +27,7 @@ fr_heads fr_heads_of(const fr_value *tensor, size_t head_count) {
                   .batches = (size_t)tensor->dims[0],
                   .heads = tensor->rank == 4 ? (size_t)tensor->dims[1] : head_count,
                   .rows = (size_t)tensor->dims[tensor->rank - 2],
-                  .columns = tensor->rank == 4 ? width : width / head_count};
+                  .columns = tensor->rank == 4 ? width : width / FR_MAX(head_count, 1)};
     x.strides = (fr_head_strides){x.rows * width, x.columns, width, 1};
     return tensor->rank == 4 ? fr_heads_dense(x, x.data) : x;
 }

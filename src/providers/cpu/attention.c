@@ -29,7 +29,8 @@ static fr_node *made_by(const match *m, const fr_edge *edge, const char *op_type
 }
 
 static bool is_tensor(const fr_edge *edge, fr_dtype dtype, int least_rank) {
-    return edge->info.dtype == dtype && edge->info.rank >= least_rank && edge->info.rank <= 4;
+    return edge && edge->info.dtype == dtype && edge->info.rank >= least_rank &&
+           edge->info.rank <= 4;
 }
 
 /* A constant of one element that leaves the shape of `other` as it is. */
@@ -206,7 +207,7 @@ static bool normalises_last_axis(const fr_node *softmax, int rank) {
 
 static bool match_attention(match *m) {
     fr_edge *weights = fr_node_input(m->last, 0);
-    if (weights->use_count != 1 || !is_tensor(weights, FR_FLOAT32, 3) ||
+    if (!is_tensor(weights, FR_FLOAT32, 3) || weights->use_count != 1 ||
         !is_tensor(m->last->outputs[0], FR_FLOAT32, 3))
         return false;
     if (skip_nan_guard(m, &weights))
