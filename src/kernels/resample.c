@@ -43,7 +43,7 @@ static void FR_KERNEL(resample_blend_f32)(void *y, const void *x, const fr_taps 
     const float *weights = taps->weights;
     for (size_t entry = index; entry < end;) {
         const bool accumulates = entry != index;
-        tap_group group = {0};
+        tap_group group = {.sources = {x, x, x, x}};
         for (; entry < end && group.count < TAP_GROUP; entry += taps->count) {
             group.sources[group.count] = (const float *)x + (size_t)taps->positions[entry] * width;
             group.weights[group.count] = weights[entry];

@@ -99,6 +99,8 @@ static void add_tap(const fold_job *job, const int64_t *tap, char *y, const char
     const int last = window->rank - 1;
     const size_t size = fr_dtype_size(job->dtype) * job->parts;
     int64_t first[FR_MAX_SPATIAL], counts[FR_MAX_SPATIAL], position[FR_MAX_SPATIAL] = {0};
+    if (last < 0 || last >= FR_MAX_SPATIAL)
+        return;
     for (int i = 0; i <= last; i++) {
         /* The blocks whose tap is inside, by the symmetry of positions and taps. */
         const fr_window_axis *axis = &window->axes[i];
@@ -113,8 +115,8 @@ static void add_tap(const fold_job *job, const int64_t *tap, char *y, const char
             return;
     }
     /* The axis before the last is walked by strides, which is cheaper for short rows. */
-    const int outer = FR_MAX(last - 1, 0);
-    const size_t rows = last ? (size_t)counts[outer] : 1;
+    const int outer = last > 0 ? last - 1 : 0;
+    const size_t rows = last > 0 ? (size_t)counts[outer] : 1;
     const size_t x_step = (size_t)window->axes[last].output * size;
     const size_t y_step =
         (size_t)window->axes[last].input * (size_t)window->axes[outer].stride * size;

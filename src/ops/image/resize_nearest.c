@@ -95,9 +95,10 @@ fr_status fr_resize_nearest(fr_call *call, const fr_resize_axis *axes) {
             return fr_out_of_memory(call->err);
     }
     const fr_resize_axis *along = &axes[job.line_axis];
+    const int32_t *positions = job.positions[job.line_axis];
     job.block_bytes = fr_value_span(y, job.line_axis + 1, y->rank) * fr_dtype_size(y->dtype);
-    if (job.block_bytes == 4 && fr_dtype_size(y->dtype) == 4)
-        job.repeats = count_repeats(along, job.positions[job.line_axis]);
+    if (positions && job.block_bytes == 4 && fr_dtype_size(y->dtype) == 4)
+        job.repeats = count_repeats(along, positions);
     fr_parallel(call->pool, fr_value_span(y, 0, job.line_axis),
                 along->out * (job.block_bytes / 8 + 1) + 20, pick_lines, &job);
     return FR_OK;

@@ -61,6 +61,7 @@ static double confine(const fr_sampler *sampler, double x, double last) {
 static void weigh_axis(const fr_sampler *sampler, double x, int64_t length, int64_t stride,
                        axis_taps *taps) {
     const fr_sampling mode = sampler->mode;
+    *taps = (axis_taps){0};
     const double last = (double)(length - 1);
     x = confine(sampler, mode == FR_SAMPLE_NEAREST ? rint(x) : x, last);
     const int64_t first = (int64_t)floor(x) - (mode == FR_SAMPLE_CUBIC);
