@@ -207,7 +207,7 @@ static bool normalises_last_axis(const fr_node *softmax, int rank) {
 
 static bool match_attention(match *m) {
     fr_edge *weights = fr_node_input(m->last, 0);
-    if (!is_tensor(weights, FR_FLOAT32, 3) || weights->use_count != 1 ||
+    if (!is_tensor(weights, FR_FLOAT32, 3) || !fr_edge_sole_user(weights) ||
         !is_tensor(m->last->outputs[0], FR_FLOAT32, 3))
         return false;
     if (skip_nan_guard(m, &weights))
