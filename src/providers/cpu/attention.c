@@ -189,10 +189,10 @@ static bool skip_nan_guard(const match *m, fr_edge **edge) {
     const fr_node *where = made_by(m, *edge, "Where");
     if (!where)
         return false;
-    fr_edge *flags = fr_node_input(where, 0), *weights = fr_node_input(where, 2);
+    fr_edge *flags = where->inputs[0].edge, *weights = where->inputs[2].edge;
     const fr_node *test = made_by(m, flags, "IsNaN");
     float fill;
-    if (!test || fr_node_input(test, 0) != weights || flags->use_count != 1 ||
+    if (!test || test->inputs[0].edge != weights || flags->use_count != 1 ||
         weights->use_count != 2 || !read_scalar(fr_node_input(where, 1), weights, &fill) ||
         fill != 0)
         return false;
