@@ -148,9 +148,10 @@ typedef struct fr_port {
     fr_dtype dtype;     /* of the tensor, or of the tensors or map values inside */
     fr_dtype key_dtype; /* of a map, or of the maps inside */
     bool is_optional;
-    int rank;                     /* -1 if unknown, and for containers */
-    const int64_t *dims;          /* -1 where the size is free */
-    const char *const *dim_names; /* NULL entries where a dimension has no name */
+    int rank;                           /* -1 if unknown, and for containers */
+    const int64_t *dims;                /* -1 where the size is free */
+    const char *const *dim_names;       /* NULL entries where a dimension has no name */
+    const char *const *dim_denotations; /* likewise, for such as "DATA_BATCH" */
 } fr_port;
 
 typedef enum fr_port_role {
@@ -204,6 +205,33 @@ FR_API FR_MUST_CHECK fr_status fr_model_info_load(const char *path, fr_model_inf
                                                   fr_error *err);
 FR_API void fr_model_info_destroy(fr_model_info *info);
 
+/* ---- Logging ---- */
+
+/* The numbers are ONNX Runtime's. */
+typedef enum fr_severity {
+    FR_LOG_VERBOSE,
+    FR_LOG_INFO,
+    FR_LOG_WARNING,
+    FR_LOG_ERROR,
+    FR_LOG_FATAL
+} fr_severity;
+
+/* May be called from several threads at once. The message quotes the model's names as they are. */
+typedef void (*fr_log_callback)(void *user_data, fr_severity severity, const char *logid,
+                                const char *message);
+
+/* For sessions created from now on that set none of their own. They start as warning and 0. */
+FR_API void fr_set_default_log_severity(fr_severity severity);
+FR_API void fr_set_default_log_verbosity(int verbosity);
+
+/* ---- Providers ---- */
+
+/* The short names ("cpu") of the providers that Ferrule knows, best first; NULL past the end. */
+FR_API const char *fr_provider_at(size_t index);
+
+/* Succeeds if the provider can start here; else the error says why not. */
+FR_API FR_MUST_CHECK fr_status fr_provider_check(const char *name, fr_error *err);
+
 /* ---- Options ---- */
 
 typedef struct fr_options fr_options;
@@ -211,9 +239,10 @@ typedef struct fr_options fr_options;
 /* A row of the options table. */
 typedef struct fr_option_info {
     const char *name;
-    const char *values; /* what it accepts, for people: "integer", "disabled|basic|..." */
+    const char *values; /* what it accepts, for people: "true|false", "a path" */
     const char *default_value;
     const char *meaning;
+    bool is_list; /* each setting adds an item, and an empty value empties the list */
 } fr_option_info;
 
 /* NULL past the end. */
@@ -224,8 +253,29 @@ FR_API void fr_options_destroy(fr_options *options);
 FR_API FR_MUST_CHECK fr_status fr_options_set(fr_options *options, const char *name,
                                               const char *value, fr_error *err);
 
-/* The short names of the providers in this build ("cpu"), best first; NULL past the end. */
-FR_API const char *fr_provider_at(size_t index);
+/* Sends the session's messages to `callback` in place of stderr; NULL undoes that. */
+FR_API void fr_options_set_log_callback(fr_options *options, fr_log_callback callback,
+                                        void *user_data);
+
+/* Options of a run; one object may serve many runs at once. */
+typedef struct fr_run_options fr_run_options;
+
+FR_API FR_MUST_CHECK fr_status fr_run_options_create(fr_run_options **options, fr_error *err);
+FR_API void fr_run_options_destroy(fr_run_options *options);
+
+/* Takes log_severity_level, log_verbosity_level and logid, which override the session's. Not while
+ * a run uses the object. */
+FR_API FR_MUST_CHECK fr_status fr_run_options_set(fr_run_options *options, const char *name,
+                                                  const char *value, fr_error *err);
+
+/* While set, runs with these options fail at their next operator or loop iteration. Safe from any
+ * thread and from a signal handler. */
+FR_API void fr_run_options_set_terminate(fr_run_options *options, bool terminate);
+
+/* Has the thread that started a run call `should_stop` between operators, about every 50 ms; true
+ * terminates that run. For hosts that must poll for their signals. */
+FR_API void fr_run_options_set_poll(fr_run_options *options, bool (*should_stop)(void *user_data),
+                                    void *user_data);
 
 /* ---- Sessions ---- */
 
@@ -239,7 +289,7 @@ FR_API FR_MUST_CHECK fr_status fr_session_create_from_bytes(const void *bytes, s
                                                             const fr_options *options,
                                                             fr_session **session, fr_error *err);
 
-/* No run may be in flight. */
+/* No run may be in flight. Writes the profile, if that is still being taken. */
 FR_API void fr_session_destroy(fr_session *session);
 
 /* Lives as long as the session. Output shapes include what inference could add. */
@@ -261,6 +311,19 @@ FR_API FR_MUST_CHECK fr_status fr_session_run(fr_session *session, const fr_feed
                                               size_t feed_count, const char *const *output_names,
                                               size_t output_count, fr_value **outputs,
                                               fr_error *err);
+
+/* The same, with `options`, which may be NULL. */
+FR_API FR_MUST_CHECK fr_status fr_session_run_with(
+    fr_session *session, const fr_run_options *options, const fr_feed *feeds, size_t feed_count,
+    const char *const *output_names, size_t output_count, fr_value **outputs, fr_error *err);
+
+/* Writes the profile and stops taking it. `*path` lives as long as the session, and is "" if none
+ * was being taken. After a failure nothing is lost, and the call may be repeated. */
+FR_API FR_MUST_CHECK fr_status fr_session_end_profiling(fr_session *session, const char **path,
+                                                        fr_error *err);
+
+/* When the profile starts, in nanoseconds since 1970; 0 if profiling was not enabled. */
+FR_API int64_t fr_session_profile_start_ns(const fr_session *session);
 
 #ifdef __cplusplus
 }

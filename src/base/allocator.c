@@ -3,6 +3,9 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
 /* Blocks of at least a huge page come straight from the system: huge pages save most of the page
  * faults at load and the TLB misses of streaming weights, and unmapping really frees them. */
@@ -56,3 +59,9 @@ static void system_release(const fr_allocator *self, void *memory, size_t size_b
 
 static const fr_allocator short_lived_allocator = {system_allocate, system_release, NULL};
 const fr_allocator fr_system_allocator = {system_allocate, system_release, &short_lived_allocator};
+
+void fr_system_trim(void) {
+#ifdef __GLIBC__
+    malloc_trim(0);
+#endif
+}

@@ -29,6 +29,9 @@ static inline void fr_release(const fr_allocator *allocator, void *memory, size_
         allocator->release(allocator, memory, size_bytes);
 }
 
+/* Asks the C library to return what it has been keeping for reuse. */
+void fr_system_trim(void);
+
 /* For checking memory that is recycled inside one allocation. */
 #if defined(__has_feature)
 #if __has_feature(address_sanitizer)

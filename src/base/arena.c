@@ -45,9 +45,11 @@ void fr_arena_reset(fr_arena *arena) {
         const size_t total_bytes = arena->total_bytes;
         fr_arena_deinit(arena);
         add_block(arena, total_bytes); /* if this fails, the next request tries again */
+        arena->peak_bytes = total_bytes;
         return;
     }
     FR_POISON(arena->block->bytes, arena->used_bytes);
+    arena->peak_bytes = FR_MAX(arena->peak_bytes, arena->used_bytes);
     arena->used_bytes = 0;
 }
 

@@ -10,6 +10,7 @@ typedef struct fr_arena {
     struct fr_arena_block *block; /* the newest, which links to the older ones */
     size_t used_bytes;            /* of the newest block */
     size_t total_bytes;           /* of all blocks */
+    size_t peak_bytes; /* the most that a reset found in use; for the owner to read and clear */
 } fr_arena;
 
 static inline fr_arena fr_arena_make(const fr_allocator *allocator) {

@@ -12,6 +12,7 @@
 
 #include "base/clock.h"
 #include "base/cpu.h"
+#include "base/thread.h"
 
 /* Handing a job over costs about a microsecond (Zen 3); below a few times that, nobody gains. */
 #define LEAST_SHARED_COST 16000
@@ -39,8 +40,8 @@ struct fr_pool {
     size_t thread_count;
     size_t started_count; /* members 1 to this one have a thread */
     unsigned started_in;  /* the process generation that started them, or 0 */
-    pthread_mutex_t mutex;
-    pthread_cond_t wake;
+    bool spins;
+    fr_monitor sleep;
     atomic_bool taken; /* by the caller whose job the workers serve */
 
     alignas(FR_ALIGNMENT) atomic_uint epoch; /* counts jobs; idle workers watch it */
@@ -79,20 +80,20 @@ static void work(fr_pool *pool, size_t thread) {
 
 static void await_epoch_after(fr_pool *pool, unsigned seen) {
     const int64_t deadline = fr_clock_ns() + SPIN_NS;
-    do {
+    while (pool->spins && fr_clock_ns() < deadline) {
         for (int spin = 0; spin < 64; spin++) {
             if (atomic_load(&pool->epoch) != seen)
                 return;
             fr_cpu_relax();
         }
-    } while (fr_clock_ns() < deadline);
+    }
 
-    pthread_mutex_lock(&pool->mutex);
+    fr_monitor_enter(&pool->sleep);
     atomic_fetch_add(&pool->sleeping, 1);
     while (atomic_load(&pool->epoch) == seen)
-        pthread_cond_wait(&pool->wake, &pool->mutex);
+        fr_monitor_wait(&pool->sleep);
     atomic_fetch_sub(&pool->sleeping, 1);
-    pthread_mutex_unlock(&pool->mutex);
+    fr_monitor_leave(&pool->sleep);
 }
 
 static void *worker_main(void *argument) {
@@ -113,9 +114,9 @@ static void *worker_main(void *argument) {
 static void announce(fr_pool *pool) {
     atomic_fetch_add(&pool->epoch, 1);
     if (atomic_load(&pool->sleeping)) {
-        pthread_mutex_lock(&pool->mutex);
-        pthread_mutex_unlock(&pool->mutex);
-        pthread_cond_broadcast(&pool->wake);
+        fr_monitor_enter(&pool->sleep);
+        fr_monitor_leave(&pool->sleep);
+        fr_monitor_wake_all(&pool->sleep);
     }
 }
 
@@ -124,8 +125,7 @@ static void start_workers(fr_pool *pool) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_forks);
     pool->started_in = atomic_load(&process_generation);
-    pthread_mutex_init(&pool->mutex, NULL);
-    pthread_cond_init(&pool->wake, NULL);
+    fr_monitor_init(&pool->sleep);
     atomic_store(&pool->sleeping, 0);
     atomic_store(&pool->inside, 0);
 
@@ -151,13 +151,14 @@ static size_t pool_bytes(size_t thread_count) {
     return fr_size_add(sizeof(fr_pool), fr_size_mul(thread_count, sizeof(member)));
 }
 
-fr_pool *fr_pool_create(const fr_allocator *allocator, size_t thread_count) {
+fr_pool *fr_pool_create(const fr_allocator *allocator, size_t thread_count, bool spins) {
     fr_pool *pool = fr_allocate(allocator, pool_bytes(thread_count));
     if (!pool)
         return NULL;
     memset(pool, 0, pool_bytes(thread_count));
     pool->allocator = allocator;
     pool->thread_count = thread_count;
+    pool->spins = spins;
     return pool;
 }
 
@@ -169,8 +170,7 @@ void fr_pool_destroy(fr_pool *pool) {
         announce(pool);
         for (size_t i = 1; i <= pool->started_count; i++)
             pthread_join(pool->members[i].thread, NULL);
-        pthread_cond_destroy(&pool->wake);
-        pthread_mutex_destroy(&pool->mutex);
+        fr_monitor_deinit(&pool->sleep);
     }
     fr_release(pool->allocator, pool, pool_bytes(pool->thread_count));
 }

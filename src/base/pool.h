@@ -8,8 +8,8 @@
 typedef struct fr_pool fr_pool;
 
 /* `thread_count` includes the caller. Workers start at the first job that can use them.
- * Returns NULL when out of memory. */
-fr_pool *fr_pool_create(const fr_allocator *allocator, size_t thread_count);
+ * Without `spins` they sleep as soon as they are idle. Returns NULL when out of memory. */
+fr_pool *fr_pool_create(const fr_allocator *allocator, size_t thread_count, bool spins);
 void fr_pool_destroy(fr_pool *pool);
 size_t fr_pool_thread_count(const fr_pool *pool);
 

@@ -159,7 +159,8 @@ fr_status fr_describe_finish(fr_builder *b);
 #define FR_UNKNOWN_TYPE ((fr_port){.name = "", .type = "", .rank = FR_UNKNOWN_RANK})
 fr_status fr_type_set_tensor(fr_builder *b, fr_port *type, int64_t dtype);
 fr_status fr_type_set_rank(fr_builder *b, fr_port *type, size_t rank);
-fr_status fr_type_set_dim(fr_builder *b, fr_port *type, size_t axis, int64_t size, fr_string name);
+fr_status fr_type_set_dim(fr_builder *b, fr_port *type, size_t axis, int64_t size, fr_string name,
+                          fr_string denotation);
 fr_status fr_type_wrap_in_sequence(fr_builder *b, fr_port *type);
 fr_status fr_type_wrap_in_map(fr_builder *b, fr_port *type, int64_t key_dtype);
 fr_status fr_type_wrap_in_optional(fr_builder *b, fr_port *type);

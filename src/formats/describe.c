@@ -119,11 +119,17 @@ fr_status fr_type_set_rank(fr_builder *b, fr_port *type, size_t rank) {
     type->rank = (int)rank;
     type->dims = FR_NEW(arena_of(b), int64_t, rank);
     type->dim_names = FR_NEW(arena_of(b), const char *, rank);
-    return rank <= INT_MAX && type->dims && type->dim_names ? FR_OK : fr_out_of_memory(b->err);
+    type->dim_denotations = FR_NEW(arena_of(b), const char *, rank);
+    return rank <= INT_MAX && type->dims && type->dim_names && type->dim_denotations
+               ? FR_OK
+               : fr_out_of_memory(b->err);
 }
 
-fr_status fr_type_set_dim(fr_builder *b, fr_port *type, size_t axis, int64_t size, fr_string name) {
+fr_status fr_type_set_dim(fr_builder *b, fr_port *type, size_t axis, int64_t size, fr_string name,
+                          fr_string denotation) {
     ((int64_t *)type->dims)[axis] = FR_MAX(size, -1);
+    if (denotation.size)
+        FR_TRY(keep(b, denotation, (const char **)&type->dim_denotations[axis]));
     return size < 0 && name.size ? keep(b, name, (const char **)&type->dim_names[axis]) : FR_OK;
 }
 

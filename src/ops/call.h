@@ -19,6 +19,8 @@ typedef struct fr_workspace {
 
 void fr_workspace_init(fr_workspace *workspace, const fr_allocator *allocator, fr_pool *pool,
                        bool recycles);
+
+/* Frees its memory, and leaves it usable. */
 void fr_workspace_deinit(fr_workspace *workspace);
 
 typedef struct fr_call {

@@ -91,6 +91,9 @@ typedef struct fr_op {
     /* Not called when all outputs are empty tensors, unless the operator is dynamic. */
     fr_status (*run)(fr_call *call);
 
+    /* Optional. The floating-point operations of a call, for profiles: two for a multiply-add. */
+    double (*count_operations)(const fr_call *call);
+
     /* In place of infer and run: builds the node's outputs from other operators. */
     fr_status (*expand)(struct fr_builder *builder, const fr_node *node);
 

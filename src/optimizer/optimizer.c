@@ -1,58 +1,98 @@
 /* The order of the passes, and the level at which each starts. */
+#include <string.h>
+
 #include "optimizer/passes.h"
 
-static const fr_pass passes[] = {
-    {FR_LEVEL_BASIC, .rewrite = fr_settle_reshape},
-    {FR_LEVEL_BASIC, .rewrite = fr_merge_transposes},
-    {FR_LEVEL_BASIC, .run = fr_merge_duplicates},
-    {FR_LEVEL_BASIC, .rewrite = fr_split_batch_norm},
-    {FR_LEVEL_BASIC, .rewrite = fr_fold_into_conv},
-    {FR_LEVEL_EXTENDED, .rewrite = fr_fuse_gated_activation},
-    {FR_LEVEL_EXTENDED, .rewrite = fr_fuse_normalization},
+/* The first two are not run like the others: folding is part of the walk that infers shapes, and
+ * dead nodes go after every pass. */
+static const fr_pass folding = {"ConstantFolding", .level = FR_LEVEL_BASIC};
+static const fr_pass sweeping = {"DeadNodeElimination", .level = FR_LEVEL_BASIC};
+
+static const fr_pass general_passes[] = {
+    {"ReshapeFusion", FR_LEVEL_BASIC, .rewrite = fr_settle_reshape},
+    {"TransposeOptimizer", FR_LEVEL_BASIC, .rewrite = fr_merge_transposes},
+    {"CommonSubexpressionElimination", FR_LEVEL_BASIC, .run = fr_merge_duplicates},
+    {"ConvBNFusion", FR_LEVEL_BASIC, .rewrite = fr_split_batch_norm},
+    {"ConvFolding", FR_LEVEL_BASIC, .rewrite = fr_fold_into_conv},
+    {"GeluFusion", FR_LEVEL_EXTENDED, .rewrite = fr_fuse_gated_activation},
+    {"LayerNormFusion", FR_LEVEL_EXTENDED, .rewrite = fr_fuse_normalization},
 };
 
-fr_status fr_pass_apply(const fr_pass *pass, fr_graph *graph, fr_error *err) {
-    if (pass->run)
-        return pass->run(graph, err);
-    FR_EACH_NODE (node, graph)
-        FR_TRY(pass->rewrite(node, err));
-    return FR_OK;
+static bool is_enabled(const fr_pass *pass, const fr_optimization *settings) {
+    for (size_t i = 0; i < settings->disabled_pass_count; i++)
+        if (strcmp(settings->disabled_passes[i], pass->name) == 0)
+            return false;
+    return settings->level >= pass->level;
 }
 
-static fr_status apply_everywhere(const fr_pass *p, fr_graph *graph, fr_error *err) {
-    FR_TRY(fr_pass_apply(p, graph, err));
+static size_t count_nodes(const fr_graph *graph) {
+    size_t count = 0;
+    FR_EACH_NODE (node, graph) {
+        count++;
+        FR_EACH_SUBGRAPH (subgraph, node)
+            count += count_nodes(subgraph);
+    }
+    return count;
+}
+
+static size_t count_for_report(const fr_model *model, const fr_optimization *settings) {
+    return fr_log_enabled(settings->logger, FR_LOG_INFO) ? count_nodes(model->graph) : 0;
+}
+
+/* Dead nodes would make edges look more used than they are to the next pass. */
+static void finish_pass(fr_model *model, const fr_pass *pass, size_t count_before,
+                        const fr_optimization *settings) {
+    if (is_enabled(&sweeping, settings))
+        fr_remove_dead_nodes(model->graph);
+    if (is_enabled(pass, settings))
+        fr_log(settings->logger, FR_LOG_INFO, "pass %s: %zu -> %zu nodes", pass->name, count_before,
+               count_for_report(model, settings));
+}
+
+static fr_status apply(const fr_pass *pass, fr_graph *graph, fr_error *err) {
+    if (pass->run)
+        FR_TRY(pass->run(graph, err));
+    if (pass->rewrite)
+        FR_EACH_NODE (node, graph)
+            FR_TRY(pass->rewrite(node, err));
     FR_EACH_NODE (node, graph)
         FR_EACH_SUBGRAPH (subgraph, node)
-            FR_TRY(apply_everywhere(p, subgraph, err));
+            FR_TRY(apply(pass, subgraph, err));
     return FR_OK;
 }
 
-static fr_status run_passes(fr_model *model, fr_level level, fr_workspace *workspace,
-                            fr_error *err) {
-    const bool folds = level >= FR_LEVEL_BASIC;
-    fr_describe_inputs(model);
-    if (folds)
-        fr_remove_dead_nodes(model->graph);
-    FR_TRY(fr_simplify(model->graph, workspace, folds, err));
-    FR_TRY(fr_refine_outputs(model, err));
-    for (const fr_pass *p = passes; p < passes + FR_COUNT_OF(passes) && level >= p->level; p++) {
-        fr_remove_dead_nodes(model->graph); /* so that use counts are true */
-        FR_TRY(apply_everywhere(p, model->graph, err));
+fr_status fr_run_passes(fr_model *model, const fr_pass *passes, size_t pass_count,
+                        const fr_optimization *settings, fr_error *err) {
+    for (const fr_pass *pass = passes; pass < passes + pass_count; pass++) {
+        if (!is_enabled(pass, settings))
+            continue;
+        const size_t count_before = count_for_report(model, settings);
+        FR_TRY(apply(pass, model->graph, err));
+        finish_pass(model, pass, count_before, settings);
     }
-    if (folds)
-        fr_remove_dead_nodes(model->graph);
     return FR_OK;
 }
 
-fr_status fr_optimize(fr_model *model, fr_level level, fr_pool *pool, const fr_logger *logger,
-                      fr_error *err) {
-    FR_TRY(fr_resolve_operators(model, logger, err));
+static fr_status infer_and_fold(fr_model *model, const fr_optimization *settings, fr_error *err) {
+    const size_t count_before = count_for_report(model, settings);
     fr_workspace workspace;
-    fr_workspace_init(&workspace, model->arena.allocator, pool, false);
-    const fr_status status = run_passes(model, level, &workspace, err);
+    fr_workspace_init(&workspace, model->arena.allocator, settings->pool, false);
+    const fr_status status =
+        fr_simplify(model->graph, &workspace, is_enabled(&folding, settings), err);
     fr_workspace_deinit(&workspace);
     /* ONNX Runtime reports a conflict of shapes that it finds while loading as a plain failure. */
     if (status == FR_RUNTIME_EXCEPTION)
         return err->status = FR_FAIL;
-    return status;
+    FR_TRY(status);
+    finish_pass(model, &folding, count_before, settings);
+    return FR_OK;
+}
+
+fr_status fr_optimize(fr_model *model, const fr_optimization *settings, fr_error *err) {
+    FR_TRY(fr_resolve_operators(model, settings->logger, err));
+    fr_describe_inputs(model);
+    finish_pass(model, &sweeping, count_for_report(model, settings), settings);
+    FR_TRY(infer_and_fold(model, settings, err));
+    FR_TRY(fr_refine_outputs(model, err));
+    return fr_run_passes(model, general_passes, FR_COUNT_OF(general_passes), settings, err);
 }

@@ -14,9 +14,16 @@ typedef enum fr_level {
     FR_LEVEL_ALL = 99
 } fr_level;
 
+typedef struct fr_optimization {
+    fr_level level;
+    const char *const *disabled_passes;
+    size_t disabled_pass_count;
+    fr_pool *pool;
+    const fr_logger *logger; /* at info level, hears what each pass did */
+} fr_optimization;
+
 /* At every level, nodes get their operators, those defined by expansion are expanded, and edges get
  * their info. The description's outputs learn what was inferred. */
-fr_status fr_optimize(fr_model *model, fr_level level, fr_pool *pool, const fr_logger *logger,
-                      fr_error *err);
+fr_status fr_optimize(fr_model *model, const fr_optimization *settings, fr_error *err);
 
 #endif

@@ -9,13 +9,16 @@
 /* Has one of the two functions. A rewrite looks at each node in order, and perhaps changes it or
  * the pattern around it; it may remove that node but no later one. */
 typedef struct fr_pass {
+    const char *name; /* ONNX Runtime's, where it has a pass of the kind */
     fr_level level;
     fr_status (*run)(fr_graph *graph, fr_error *err);
     fr_status (*rewrite)(fr_node *node, fr_error *err);
 } fr_pass;
 
-/* To one graph, not to its subgraphs. */
-fr_status fr_pass_apply(const fr_pass *pass, fr_graph *graph, fr_error *err);
+/* Applies those of the passes that the settings enable to the whole model, in order, and removes
+ * dead nodes after each. */
+fr_status fr_run_passes(fr_model *model, const fr_pass *passes, size_t pass_count,
+                        const fr_optimization *settings, fr_error *err);
 
 /* Gives every node its operator; names all the missing ones at once. */
 fr_status fr_resolve_operators(fr_model *model, const fr_logger *logger, fr_error *err);

@@ -69,9 +69,11 @@ static bool refine_output(fr_arena *arena, const fr_table *names, const fr_info 
         return port->type != NULL;
     int64_t *dims = FR_NEW(arena, int64_t, (size_t)info->rank);
     const char **dim_names = FR_NEW(arena, const char *, (size_t)info->rank);
-    if (!dims || !dim_names || !port->type)
-        return false;
     const bool is_declared = port->rank == info->rank;
+    if (!is_declared)
+        port->dim_denotations = FR_NEW(arena, const char *, (size_t)info->rank);
+    if (!dims || !dim_names || !port->dim_denotations || !port->type)
+        return false;
     for (int axis = 0; axis < info->rank; axis++) {
         dims[axis] = fr_dim_or(info->dims[axis], is_declared ? port->dims[axis] : -1);
         if (dims[axis] < 0 && is_declared)

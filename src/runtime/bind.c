@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "ops/node.h"
+#include "runtime/step.h"
 
 /* ---- What a binding depends on ---- */
 
@@ -50,7 +51,7 @@ static fr_status remember_entries(fr_context *context, const fr_segment *segment
 /* ---- Shapes ---- */
 
 fr_status fr_step_infer(fr_context *context, const fr_step *step, fr_error *err) {
-    const fr_call call = fr_step_call(context, step, err);
+    const fr_call call = fr_step_call(context, step, &context->workspace, err);
     fr_inference inference = {.op = step->op,
                               .attrs = step->attrs,
                               .input_count = call.input_count,
@@ -87,7 +88,7 @@ static fr_status bind_step(fr_context *context, const fr_step *step, fr_error *e
     FR_TRY(fr_step_infer(context, step, err));
     if (!step->runs_at_bind)
         return FR_OK;
-    fr_call call = fr_step_call(context, step, err);
+    fr_call call = fr_step_call(context, step, &context->workspace, err);
     for (int i = 0; i < call.output_count && !fr_op_has(step->op, FR_OP_VIEW); i++)
         if (call.outputs[i])
             FR_TRY(fr_value_allocate(call.outputs[i], call.heap, err));
@@ -127,19 +128,20 @@ static size_t find_donor(const fr_context *context, const fr_step *step, size_t 
 static void place_outputs(fr_context *context, const fr_step *step, size_t step_index,
                           fr_planner *planner) {
     const fr_program *program = context->program;
+    const bool reuses = program->execution.reuses_memory;
     size_t donor = FR_NO_SLOT;
     for (int i = 0; i < step->outputs.count; i++) {
         const size_t slot = fr_operand(program, step->outputs, i);
         if (slot == FR_NO_SLOT || program->slots.items[slot].storage != FR_STORAGE_PLANNED)
             continue;
-        if (i == 0)
+        if (i == 0 && reuses)
             donor = find_donor(context, step, step_index);
         context->ranges[slot] =
             i == 0 && donor != FR_NO_SLOT
                 ? context->ranges[donor]
                 : fr_planner_take(planner, fr_value_bytes(&context->values[slot]));
     }
-    for (size_t i = 0; i < step->dying.count; i++) {
+    for (size_t i = 0; reuses && i < step->dying.count; i++) {
         const size_t slot = step->dying.items[i];
         if (slot != donor && program->slots.items[slot].storage == FR_STORAGE_PLANNED)
             fr_planner_give_back(planner, context->ranges[slot]);
@@ -166,5 +168,8 @@ fr_status fr_segment_bind(fr_context *context, const fr_block *block, const fr_s
     }
     binding->arena_bytes = planner.total_bytes;
     binding->is_valid = true;
+    fr_log(&context->control->logger, FR_LOG_VERBOSE,
+           "bound segment %zu: %zu steps, %zu bytes planned", segment->id,
+           segment->end_step - segment->first_step, binding->arena_bytes);
     return FR_OK;
 }

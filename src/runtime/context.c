@@ -44,15 +44,41 @@ static bool make_tables(fr_context *context) {
     return make_bindings(context, &program->main);
 }
 
-fr_context *fr_context_create(const fr_program *program, fr_pool *pool, const fr_logger *logger) {
+static bool make_branch_tables(fr_context *context) {
+    const fr_program *program = context->program;
+    const size_t thread_count = fr_pool_thread_count(program->execution.branch_pool);
+    context->branch_workspaces = FR_NEW(&context->tables, fr_workspace, thread_count);
+    context->holds = FR_NEW(&context->tables, size_t, program->slots.count);
+    context->ready_steps = FR_NEW(&context->tables, size_t, program->step_count);
+    context->awaited_counts = FR_NEW(&context->tables, size_t, program->step_count);
+    if (!context->branch_workspaces || !context->holds || !context->ready_steps ||
+        !context->awaited_counts)
+        return false;
+    for (; context->branch_count < thread_count; context->branch_count++)
+        fr_workspace_init(&context->branch_workspaces[context->branch_count],
+                          program->arena.allocator, program->execution.pool, false);
+    return true;
+}
+
+/* All that a context keeps only to spare the next run from allocating it. */
+static void release_spare_memory(fr_context *context) {
+    fr_workspace_deinit(&context->workspace);
+    for (size_t i = 0; i < context->branch_count; i++)
+        fr_workspace_deinit(&context->branch_workspaces[i]);
+    fr_release(context->tables.allocator, context->arena, context->arena_bytes);
+    context->arena = NULL;
+    context->arena_bytes = 0;
+}
+
+fr_context *fr_context_create(const fr_program *program) {
     const fr_allocator *allocator = program->arena.allocator;
     fr_context *context = fr_allocate(allocator, sizeof *context);
     if (!context)
         return NULL;
-    *context =
-        (fr_context){.program = program, .logger = logger, .tables = fr_arena_make(allocator)};
-    fr_workspace_init(&context->workspace, allocator, pool, true);
-    if (make_tables(context))
+    *context = (fr_context){.program = program, .tables = fr_arena_make(allocator)};
+    fr_workspace_init(&context->workspace, allocator, program->execution.pool,
+                      program->execution.keeps_memory);
+    if (make_tables(context) && (!program->execution.branch_pool || make_branch_tables(context)))
         return context;
     fr_context_destroy(context);
     return NULL;
@@ -67,9 +93,8 @@ void fr_context_destroy(fr_context *context) {
     for (size_t i = 0; context->bindings && i < program->segment_count; i++)
         for (size_t j = 0; j < context->bindings[i].entry_count; j++)
             fr_value_release(&context->bindings[i].entries[j]);
-    fr_workspace_deinit(&context->workspace);
+    release_spare_memory(context);
     fr_arena_deinit(&context->tables);
-    fr_release(program->arena.allocator, context->arena, context->arena_bytes);
     fr_release(program->arena.allocator, context, sizeof *context);
 }
 
@@ -89,8 +114,7 @@ fr_status fr_context_take_output(fr_context *context, size_t index, fr_value *ta
     fr_value *output = &context->values[slot];
     const bool can_hand_over = output->kind == FR_TENSOR && output->dtype != FR_STRING &&
                                program->slots.items[slot].storage != FR_STORAGE_BOUND &&
-                               output->buffer && output->buffer->home &&
-                               !fr_buffer_is_shared(output->buffer);
+                               output->buffer && !fr_buffer_is_shared(output->buffer);
     if (!can_hand_over) {
         fr_heap heap = fr_heap_make(context->workspace.heap.allocator, false);
         return fr_value_clone(target, output, &heap, err);
@@ -98,6 +122,37 @@ fr_status fr_context_take_output(fr_context *context, size_t index, fr_value *ta
     output->buffer->home = NULL;
     fr_value_assign(target, output);
     return FR_OK;
+}
+
+typedef struct usage {
+    size_t held_bytes, needed_bytes;
+} usage;
+
+static void empty_workspace(fr_workspace *workspace, usage *total) {
+    fr_arena_reset(&workspace->scratch);
+    fr_arena_reset(&workspace->text);
+    total->held_bytes +=
+        workspace->scratch.total_bytes + workspace->text.total_bytes + workspace->heap.spare_bytes;
+    total->needed_bytes += workspace->scratch.peak_bytes + workspace->text.peak_bytes +
+                           workspace->heap.requested_bytes;
+    workspace->scratch.peak_bytes = workspace->text.peak_bytes = workspace->heap.requested_bytes =
+        0;
+}
+
+/* Getting memory back costs little beside a run that needs it, so a context need not be sure. */
+static void trim(fr_context *context) {
+    enum { MOST_EXCESS = 4, NEGLIGIBLE_BYTES = 8 << 20 };
+    usage total = {context->arena_bytes, context->needed_arena_bytes};
+    context->needed_arena_bytes = 0;
+    empty_workspace(&context->workspace, &total);
+    for (size_t i = 0; i < context->branch_count; i++)
+        empty_workspace(&context->branch_workspaces[i], &total);
+    const bool is_excessive =
+        total.held_bytes > NEGLIGIBLE_BYTES && total.held_bytes / MOST_EXCESS > total.needed_bytes;
+    if (is_excessive || !context->program->execution.keeps_memory)
+        release_spare_memory(context);
+    if (is_excessive)
+        fr_system_trim();
 }
 
 void fr_context_finish(fr_context *context, bool succeeded) {
@@ -109,6 +164,5 @@ void fr_context_finish(fr_context *context, bool succeeded) {
         if (storage != FR_STORAGE_CONSTANT && storage != FR_STORAGE_BOUND)
             fr_value_release(&context->values[slot]);
     }
-    fr_arena_reset(&context->workspace.scratch);
-    fr_arena_reset(&context->workspace.text);
+    trim(context);
 }

@@ -5,7 +5,17 @@
 
 #include "base/log.h"
 #include "runtime/planner.h"
-#include "runtime/program.h"
+#include "runtime/profiler.h"
+
+/* What the caller has to say about one run. */
+typedef struct fr_run_control {
+    fr_logger logger;
+    /* The rest is optional. */
+    fr_profiler *profiler;
+    const atomic_bool *terminate;
+    bool (*should_stop)(void *poll_data);
+    void *poll_data;
+} fr_run_control;
 
 /* What a segment was last bound on, and what came of it. */
 typedef struct fr_binding {
@@ -21,11 +31,13 @@ typedef struct fr_frame {
     size_t segment;
     int64_t turn;              /* of the control-flow step that it is at */
     const fr_block *last_body; /* which that step ran in its last turn */
+    int64_t start_ns;          /* of that step, when profiling */
 } fr_frame;
 
 typedef struct fr_context {
     const fr_program *program;
-    const fr_logger *logger;
+    const fr_run_control *control; /* during a run */
+    int64_t next_poll_ns;
     fr_workspace workspace;
     fr_arena tables;      /* holds the arrays below */
     fr_value *values;     /* by slot; a released one keeps its description */
@@ -39,24 +51,31 @@ typedef struct fr_context {
 
     /* No planned value is alive between segments, so they all share this and it can grow there. */
     char *arena;
-    size_t arena_bytes;
+    size_t arena_bytes, needed_arena_bytes; /* the second in this run */
+
+    /* For parallel execution. */
+    fr_workspace *branch_workspaces; /* by thread */
+    size_t branch_count;
+    size_t *holds;                        /* by slot */
+    size_t *ready_steps, *awaited_counts; /* with room for every step */
 } fr_context;
 
 /* NULL when out of memory. */
-fr_context *fr_context_create(const fr_program *program, fr_pool *pool, const fr_logger *logger);
+fr_context *fr_context_create(const fr_program *program);
 void fr_context_destroy(fr_context *context);
 
 /* Lends the main block's input `index` a value for the next run; NULL stands for its default, or
  * else an empty optional. Every input must be set before every run. */
 fr_value *fr_context_set_input(fr_context *context, size_t index, const fr_value *value);
 
-fr_status fr_context_run(fr_context *context, fr_error *err);
+fr_status fr_context_run(fr_context *context, const fr_run_control *control, fr_error *err);
 
 /* After a run, makes `target` a value of its own out of an output. */
 fr_status fr_context_take_output(fr_context *context, size_t index, fr_value *target,
                                  fr_error *err);
 
-/* Ends a run, whether it succeeded or not: lets go of feeds, outputs and all that was in flight. */
+/* Ends a run, whether it succeeded or not: lets go of feeds, outputs and all that was in flight,
+ * and of its memory if that is far more than this run needed. */
 void fr_context_finish(fr_context *context, bool succeeded);
 
 #endif

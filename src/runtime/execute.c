@@ -1,8 +1,10 @@
 /* The executor: runs segments in order, and subgraphs on a stack of frames. */
 #include "base/clock.h"
 #include "runtime/bind.h"
+#include "runtime/step.h"
 
 static fr_status reserve_arena(fr_context *context, size_t size_bytes, fr_error *err) {
+    context->needed_arena_bytes = FR_MAX(context->needed_arena_bytes, size_bytes);
     if (!context->arena || size_bytes > context->arena_bytes) {
         /* Some slack, since a decoder's needs grow a little with every token. */
         const size_t grown_bytes = FR_MAX(size_bytes, context->arena_bytes / 4 * 5);
@@ -21,40 +23,6 @@ static void release_dying(fr_context *context, const fr_step *step) {
         fr_value_release(&context->values[step->dying.items[i]]);
 }
 
-static void log_step(const fr_context *context, const fr_step *step, int64_t elapsed_ns) {
-    const fr_value *const *operands = (const fr_value *const *)context->operands;
-    const fr_value *input = step->inputs.count ? operands[step->inputs.first] : NULL;
-    const fr_value *output = step->outputs.count ? operands[step->outputs.first] : NULL;
-    fr_log(context->logger, FR_LOG_VERBOSE, "step %s %s -> %s %" PRId64 " ns '%s'", step->op->name,
-           input ? fr_value_shape_text(input).text : "-",
-           output ? fr_value_shape_text(output).text : "-", elapsed_ns, step->name);
-}
-
-static fr_status call_step(fr_context *context, const fr_step *step, fr_error *err) {
-    fr_call call = fr_step_call(context, step, err);
-    if (!fr_log_enabled(context->logger, FR_LOG_VERBOSE))
-        return fr_call_execute(&call);
-    const int64_t start_ns = fr_clock_ns();
-    FR_TRY(fr_call_execute(&call));
-    log_step(context, step, fr_clock_ns() - start_ns);
-    return FR_OK;
-}
-
-static fr_status run_bound_step(fr_context *context, const fr_step *step, fr_error *err) {
-    const fr_program *program = context->program;
-    for (int i = 0; i < step->outputs.count; i++) {
-        const size_t slot = fr_operand(program, step->outputs, i);
-        if (slot == FR_NO_SLOT)
-            continue;
-        const fr_storage storage = program->slots.items[slot].storage;
-        if (storage == FR_STORAGE_PLANNED)
-            context->values[slot].data = context->arena + context->ranges[slot].offset;
-        else if (storage == FR_STORAGE_BUFFER)
-            FR_TRY(fr_value_allocate(&context->values[slot], &context->workspace.heap, err));
-    }
-    return call_step(context, step, err);
-}
-
 static fr_status blamed(const fr_step *step, fr_status status, fr_error *err) {
     if (status != FR_OK)
         fr_step_blame(step, err);
@@ -64,11 +32,16 @@ static fr_status blamed(const fr_step *step, fr_status status, fr_error *err) {
 static fr_status run_segment(fr_context *context, const fr_block *block, const fr_segment *segment,
                              fr_error *err) {
     FR_TRY(fr_segment_bind(context, block, segment, err));
+    if (context->program->execution.branch_pool)
+        return fr_segment_run_parallel(context, block, segment, err);
     FR_TRY(reserve_arena(context, context->bindings[segment->id].arena_bytes, err));
     for (size_t i = segment->first_step; i < segment->end_step; i++) {
         const fr_step *step = &block->steps.items[i];
-        if (!step->runs_at_bind)
-            FR_TRY(blamed(step, run_bound_step(context, step, err), err));
+        if (!step->runs_at_bind) {
+            FR_TRY(fr_check_termination(context, true, err));
+            FR_TRY(blamed(step, fr_step_place_outputs(context, step, err), err));
+            FR_TRY(blamed(step, fr_step_execute(context, step, &context->workspace, err), err));
+        }
         release_dying(context, step);
     }
     return FR_OK;
@@ -85,7 +58,7 @@ static void clear_outputs(fr_context *context, const fr_step *step) {
 static fr_status run_dynamic_step(fr_context *context, const fr_step *step, fr_error *err) {
     clear_outputs(context, step);
     FR_TRY(fr_step_infer(context, step, err));
-    FR_TRY(call_step(context, step, err));
+    FR_TRY(fr_step_execute(context, step, &context->workspace, err));
     release_dying(context, step);
     return FR_OK;
 }
@@ -108,9 +81,11 @@ static void release_body(fr_context *context, const fr_block *body, bool for_goo
 static fr_status take_turn(fr_context *context, fr_frame *frame, const fr_step *step,
                            fr_error *err) {
     const fr_block *finished = frame->last_body;
-    if (!finished)
+    if (!finished) {
         clear_outputs(context, step);
-    fr_call call = fr_step_call(context, step, err);
+        frame->start_ns = context->control->profiler ? fr_clock_ns() : 0;
+    }
+    fr_call call = fr_step_call(context, step, &context->workspace, err);
     fr_turn turn = {
         .call = &call,
         .index = frame->turn++,
@@ -128,6 +103,9 @@ static fr_status take_turn(fr_context *context, fr_frame *frame, const fr_step *
         context->frames[context->frame_count++] = (fr_frame){.block = frame->last_body};
         return FR_OK;
     }
+    if (context->control->profiler)
+        fr_profile_step(context->control->profiler, context->program, step, &call, frame->start_ns,
+                        fr_clock_ns());
     release_body(context, step->bodies.items[0], true);
     release_dying(context, step);
     *frame = (fr_frame){.block = frame->block, .segment = frame->segment + 1};
@@ -139,6 +117,7 @@ static const fr_step *current_step(const fr_frame *frame) {
 }
 
 static fr_status advance(fr_context *context, fr_error *err) {
+    FR_TRY(fr_check_termination(context, true, err));
     fr_frame *frame = &context->frames[context->frame_count - 1];
     if (frame->segment == frame->block->segments.count) {
         context->frame_count--;
@@ -154,7 +133,9 @@ static fr_status advance(fr_context *context, fr_error *err) {
     return run_segment(context, frame->block, segment, err);
 }
 
-fr_status fr_context_run(fr_context *context, fr_error *err) {
+fr_status fr_context_run(fr_context *context, const fr_run_control *control, fr_error *err) {
+    context->control = control;
+    context->next_poll_ns = 0;
     context->frames[0] = (fr_frame){.block = &context->program->main};
     context->frame_count = 1;
     while (context->frame_count) {

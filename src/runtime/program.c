@@ -8,7 +8,6 @@
 typedef struct lowering {
     fr_program *program;
     fr_model *model;
-    fr_pool *pool;
     fr_arena scratch;
     size_t *slot_after; /* by edge: one more than its slot, or 0 */
     bool *is_numeric;   /* by slot */
@@ -93,7 +92,7 @@ static fr_status lower_inputs(lowering *l, fr_node *node, uint32_t packed, fr_op
 static fr_status prepare(lowering *l, const fr_node *node, uint32_t *packed) {
     fr_preparer preparer = {.node = node,
                             .kernels = fr_kernels_get(),
-                            .pool = l->pool,
+                            .pool = l->program->execution.pool,
                             .arena = &l->program->arena,
                             .scratch = &l->scratch,
                             .weights = &l->program->weights,
@@ -110,8 +109,11 @@ static fr_status lower_graph(lowering *l, fr_graph *graph, fr_block *block);
 
 static fr_status lower_node(lowering *l, fr_node *node, fr_block *block) {
     fr_program *program = l->program;
-    fr_step step = {
-        .op = node->op, .attrs = node->attrs, .name = fr_arena_string(&program->arena, node->name)};
+    fr_step step = {.op = node->op,
+                    .attrs = node->attrs,
+                    .provider = node->provider,
+                    .id = program->step_count++,
+                    .name = fr_arena_string(&program->arena, node->name)};
     uint32_t packed;
     FR_TRY(prepare(l, node, &packed));
     FR_TRY(lower_inputs(l, node, packed, &step.inputs));
@@ -160,18 +162,20 @@ static fr_status build(lowering *l) {
     return fr_program_schedule(l->program, l->is_numeric, l->err);
 }
 
-fr_status fr_program_create(fr_model *model, fr_pool *pool, fr_program **program, fr_error *err) {
+fr_status fr_program_create(fr_model *model, const fr_execution *execution, fr_program **program,
+                            fr_error *err) {
     const fr_allocator *allocator = model->arena.allocator;
     *program = fr_allocate(allocator, sizeof **program);
     if (!*program)
         return fr_out_of_memory(err);
-    **program =
-        (fr_program){.arena = model->lasting, .weights = {.arena = fr_arena_make(allocator)}};
+    **program = (fr_program){.execution = *execution,
+                             .arena = model->lasting,
+                             .weights = {.arena = fr_arena_make(allocator)}};
     model->lasting = fr_arena_make(allocator);
 
     lowering l = {.program = *program,
                   .model = model,
-                  .pool = pool,
+
                   .scratch = fr_arena_make(allocator),
                   .slot_after = FR_NEW(&model->arena, size_t, model->edges.count),
                   .is_numeric = FR_NEW(&model->arena, bool, model->edges.count),

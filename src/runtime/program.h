@@ -41,11 +41,16 @@ typedef struct fr_step {
     const fr_op *op;
     const void *attrs;
     const char *name;
+    const struct fr_provider *provider;
+    size_t id; /* dense over the program */
     fr_operands inputs, outputs;
     bool runs_at_bind;
     fr_slot_list captures; /* the outer slots that its bodies read */
     fr_slot_list dying;    /* the slots of which it is the last reader */
     FR_VECTOR(struct fr_block *) bodies;
+    /* For parallel execution: the steps of its segment that read it, once for each read. */
+    FR_VECTOR(size_t) readers;
+    size_t awaited_count;
 } fr_step;
 
 /* A slot that a segment reads and does not define. */
@@ -67,20 +72,31 @@ typedef struct fr_block {
     fr_operands inputs, outputs;
 } fr_block;
 
+/* How a program is to be run. */
+typedef struct fr_execution {
+    fr_pool *pool;        /* shares out the work of one step */
+    fr_pool *branch_pool; /* runs independent steps at once; NULL to run them in order */
+    bool plans_memory;    /* else every value is allocated by its step */
+    bool reuses_memory;   /* a planned value may take the place of a dead one */
+    bool keeps_memory;    /* from one run to the next */
+} fr_execution;
+
 typedef struct fr_program {
+    fr_execution execution;
     fr_arena arena;
     fr_weight_store weights;
     FR_VECTOR(fr_slot) slots;
     fr_slot_list operands; /* FR_NO_SLOT where omitted */
     fr_block main;
-    size_t segment_count;
+    size_t step_count, segment_count;
     size_t depth;      /* of nested blocks, the main one included */
     int most_operands; /* of one step */
 } fr_program;
 
 /* Takes the graph apart as it goes, so that each weight is in memory once. The model's description
  * is left alone; the rest of the model is only fit to be destroyed. */
-fr_status fr_program_create(fr_model *model, fr_pool *pool, fr_program **program, fr_error *err);
+fr_status fr_program_create(fr_model *model, const fr_execution *execution, fr_program **program,
+                            fr_error *err);
 void fr_program_destroy(fr_program *program);
 
 static inline size_t fr_operand(const fr_program *program, fr_operands operands, int index) {

@@ -10,16 +10,17 @@
 
 typedef struct fr_provider fr_provider;
 struct fr_provider {
-    const char *name;
+    const char *name;      /* "cpu" */
+    const char *long_name; /* ONNX Runtime's, for profiles */
     bool (*takes)(const fr_provider *self, const fr_node *node);
 
-    /* Called for each graph, inner ones first. Touches only nodes whose provider is `self`, and may
-     * leave dead nodes behind. */
-    fr_status (*compile)(const fr_provider *self, fr_graph *graph, fr_level level, fr_error *err);
+    /* Touches only nodes whose provider is `self`. */
+    fr_status (*compile)(const fr_provider *self, fr_model *model, const fr_optimization *settings,
+                         fr_error *err);
 };
 
 /* Gives each node to the first provider that takes it, then has each provider compile its share. */
-fr_status fr_partition(fr_graph *graph, const fr_provider *const *providers, size_t provider_count,
-                       fr_level level, fr_error *err);
+fr_status fr_partition(fr_model *model, const fr_provider *const *providers, size_t provider_count,
+                       const fr_optimization *settings, fr_error *err);
 
 #endif

@@ -115,6 +115,20 @@ static fr_status find_entries(scheduler *s, const fr_block *block, fr_segment *s
     return FR_OK;
 }
 
+static fr_status link_readers(scheduler *s, fr_block *block, const fr_segment *segment) {
+    for (size_t i = segment->first_step; i < segment->end_step; i++) {
+        EACH_SLOT (slot, s, block->steps.items[i].inputs) {
+            if (!is_defined_in(slot_at(s, slot), block, segment))
+                continue;
+            block->steps.items[i].awaited_count++;
+            if (!FR_PUSH(&s->program->arena, &block->steps.items[slot_at(s, slot)->step].readers,
+                         i))
+                return fr_out_of_memory(s->err);
+        }
+    }
+    return FR_OK;
+}
+
 /* ---- Captures: a body's reads of outer slots count as reads by the step that owns it ---- */
 
 static fr_status capture(scheduler *s, fr_step *owner, const fr_block *body, size_t slot) {
@@ -160,7 +174,10 @@ static void define_outputs(scheduler *s, const fr_block *block, const fr_segment
             output->storage = FR_STORAGE_VIEW;
             output->root = is_defined_in(source, block, segment) ? source->root : slot;
         } else {
-            output->storage = segment->is_dynamic ? FR_STORAGE_BUFFER : FR_STORAGE_PLANNED;
+            const fr_execution *execution = &s->program->execution;
+            const bool is_planned =
+                !segment->is_dynamic && execution->plans_memory && !execution->branch_pool;
+            output->storage = is_planned ? FR_STORAGE_PLANNED : FR_STORAGE_BUFFER;
         }
     }
 }
@@ -220,6 +237,8 @@ static fr_status schedule_block(scheduler *s, fr_block *block, size_t depth) {
     for (size_t i = 0; i < block->segments.count; i++) {
         FR_TRY(find_entries(s, block, &block->segments.items[i]));
         trace_lifetimes(s, block, &block->segments.items[i]);
+        if (s->program->execution.branch_pool)
+            FR_TRY(link_readers(s, block, &block->segments.items[i]));
     }
     return settle_lifetimes(s, block);
 }

@@ -1,146 +1,285 @@
+/* The options table: each row's name, its meaning, and how its text becomes a field. */
 #include "session/options.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "providers/cpu/cpu.h"
 #include "session/api.h"
 
 #define MOST_THREADS 1024
 
-/* Best first. */
-static const fr_provider *const built_providers[] = {&fr_cpu_provider};
+typedef enum outcome { ACCEPTED, REFUSED, NO_MEMORY } outcome;
 
-static bool parse_integer(const char *text, long least, long most, long *value) {
+/* Leaves the options as they were unless it accepts. */
+typedef outcome (*setter)(fr_options *options, void *field, const char *text);
+
+static bool parse_integer(const char *text, long long least, long long most, long long *value) {
     char *end;
     errno = 0;
-    *value = strtol(text, &end, 10);
+    *value = strtoll(text, &end, 10);
     return end != text && !*end && !errno && *value >= least && *value <= most;
 }
 
-/* ONNX Runtime lets a negative count pass as the default. */
-static bool set_threads(fr_options *options, const char *text) {
-    long count;
-    if (!parse_integer(text, INT_MIN, MOST_THREADS, &count))
-        return false;
-    options->thread_count = (size_t)FR_MAX(count, 0);
-    return true;
+static outcome set_integer(int *field, const char *text, int least, int most) {
+    long long value;
+    if (!parse_integer(text, least, most, &value))
+        return REFUSED;
+    *field = (int)value;
+    return ACCEPTED;
 }
 
-static bool set_level(fr_options *options, const char *text) {
+static outcome set_either(bool *field, const char *text, const char *no, const char *yes) {
+    const bool is_yes = strcmp(text, yes) == 0 || strcmp(text, "1") == 0;
+    if (!is_yes && strcmp(text, no) != 0 && strcmp(text, "0") != 0)
+        return REFUSED;
+    *field = is_yes;
+    return ACCEPTED;
+}
+
+static outcome set_flag(fr_options *options, void *field, const char *text) {
+    (void)options;
+    return set_either(field, text, "false", "true");
+}
+
+static outcome set_mode(fr_options *options, void *field, const char *text) {
+    (void)options;
+    return set_either(field, text, "sequential", "parallel");
+}
+
+/* ONNX Runtime lets a negative count pass as the default. */
+static outcome set_threads(fr_options *options, void *field, const char *text) {
+    (void)options;
+    return set_integer(field, text, INT_MIN, MOST_THREADS);
+}
+
+static outcome set_severity(fr_options *options, void *field, const char *text) {
+    (void)options;
+    return set_integer(field, text, -1, FR_LOG_FATAL);
+}
+
+static outcome set_verbosity(fr_options *options, void *field, const char *text) {
+    (void)options;
+    return set_integer(field, text, INT_MIN, INT_MAX);
+}
+
+static outcome set_level(fr_options *options, void *field, const char *text) {
+    (void)options;
     static const struct {
-        const char *name;
+        const char *name, *number;
         fr_level level;
-    } levels[] = {{"disabled", FR_LEVEL_DISABLED},
-                  {"basic", FR_LEVEL_BASIC},
-                  {"extended", FR_LEVEL_EXTENDED},
-                  {"layout", FR_LEVEL_LAYOUT},
-                  {"all", FR_LEVEL_ALL}};
-    long number;
-    const bool is_number = parse_integer(text, 0, FR_LEVEL_ALL, &number);
+    } levels[] = {{"disabled", "0", FR_LEVEL_DISABLED},
+                  {"basic", "1", FR_LEVEL_BASIC},
+                  {"extended", "2", FR_LEVEL_EXTENDED},
+                  {"layout", "3", FR_LEVEL_LAYOUT},
+                  {"all", "99", FR_LEVEL_ALL}};
     for (size_t i = 0; i < FR_COUNT_OF(levels); i++) {
-        if (is_number ? number == (long)levels[i].level : strcmp(text, levels[i].name) == 0) {
-            options->level = levels[i].level;
-            return true;
+        if (strcmp(text, levels[i].name) == 0 || strcmp(text, levels[i].number) == 0) {
+            *(fr_level *)field = levels[i].level;
+            return ACCEPTED;
         }
     }
-    return false;
+    return REFUSED;
 }
 
-static bool set_severity(fr_options *options, const char *text) {
-    long severity;
-    if (!parse_integer(text, -1, FR_LOG_FATAL, &severity))
-        return false;
-    options->logger.least_severity = severity < 0 ? FR_LOG_WARNING : (fr_severity)severity;
-    return true;
+static outcome set_text(fr_options *options, void *field, const char *text) {
+    const char *copy = fr_arena_string(&options->arena, text);
+    if (copy)
+        *(const char **)field = copy;
+    return copy ? ACCEPTED : NO_MEMORY;
 }
 
-static const fr_provider *find_provider(const char *name, size_t size) {
-    for (size_t i = 0; i < FR_COUNT_OF(built_providers); i++)
-        if (strlen(built_providers[i]->name) == size &&
-            !memcmp(built_providers[i]->name, name, size))
-            return built_providers[i];
-    return NULL;
+static outcome add_item(fr_options *options, fr_text_list *list, const char *text, size_t size) {
+    const char *copy = fr_arena_text(&options->arena, text, size);
+    return copy && FR_PUSH(&options->arena, list, copy) ? ACCEPTED : NO_MEMORY;
 }
 
-static void add_provider(fr_options *options, const fr_provider *provider) {
-    for (size_t i = 0; i < options->provider_count; i++)
-        if (options->providers[i] == provider)
-            return;
-    options->providers[options->provider_count++] = provider;
+static outcome add_text(fr_options *options, void *field, const char *text) {
+    if (*text)
+        return add_item(options, field, text, strlen(text));
+    ((fr_text_list *)field)->count = 0;
+    return ACCEPTED;
 }
 
-static bool set_providers(fr_options *options, const char *text) {
-    options->provider_count = 0;
-    while (*text) {
-        const size_t size = strcspn(text, ",");
-        const fr_provider *provider = find_provider(text, size);
-        if (!provider)
-            return false;
-        add_provider(options, provider);
-        text += size + (text[size] == ',');
+/* ONNX Runtime has separated such names with commas and with semicolons. */
+static outcome add_names(fr_options *options, void *field, const char *text) {
+    outcome result = *text ? ACCEPTED : add_text(options, field, text);
+    for (size_t size; *text && result == ACCEPTED; text += size + (text[size] != '\0')) {
+        size = strcspn(text, ",;");
+        result = add_item(options, field, text, size);
     }
-    add_provider(options, &fr_cpu_provider);
-    return true;
+    return result;
 }
 
-static bool set_external_data_folder(fr_options *options, const char *text) {
-    const size_t size = strlen(text) + 1;
-    if (size > sizeof options->external_data_folder)
-        return false;
-    memcpy(options->external_data_folder, text, size);
-    return true;
+static outcome add_size(fr_options *options, void *field, const char *text) {
+    const char *equals = strrchr(text, '=');
+    long long size;
+    if (*text && !(equals && parse_integer(equals + 1, 0, INT64_MAX, &size)))
+        return REFUSED;
+    return add_text(options, field, text);
 }
+
+static outcome add_provider_option(fr_options *options, void *field, const char *text) {
+    const size_t name_size = strcspn(text, ".");
+    if (*text && !(fr_provider_entry_named(text, name_size) && strchr(text + name_size, '=')))
+        return REFUSED;
+    return add_text(options, field, text);
+}
+
+static outcome set_providers(fr_options *options, void *field, const char *text) {
+    (void)field;
+    fr_options changed = {0};
+    for (size_t size; *text; text += size + (text[size] != '\0')) {
+        size = strcspn(text, ",");
+        const fr_provider_entry *entry = fr_provider_entry_named(text, size);
+        if (!entry)
+            return REFUSED;
+        if (!FR_PUSH(&options->arena, &changed.providers, entry))
+            return NO_MEMORY;
+    }
+    options->providers = changed.providers;
+    return ACCEPTED;
+}
+
+static outcome set_config_entry(fr_options *options, void *field, const char *text);
 
 typedef struct option {
     fr_option_info info;
-    bool (*set)(fr_options *options, const char *text);
+    setter set;
+    size_t field_offset;
+    const char *config_key; /* ONNX Runtime's config entry with the same meaning */
 } option;
 
+#define FIELD(name) .field_offset = offsetof(fr_options, name)
+#define FLAG(name, fallback, text) {name, "true|false", fallback, .meaning = (text)}, set_flag
+#define TEXT(name, values, fallback, text) {name, values, fallback, .meaning = (text)}
+#define LIST(name, values, text) {name, values, "", text, true}
+
 static const option table[] = {
-    {{"intra_op_num_threads", "an integer up to 1024", "0",
-      "Threads that share the work of an operator, the caller included; 0 for the usable cores."},
-     set_threads},
-    {{"graph_optimization_level", "disabled|basic|extended|layout|all", "all",
-      "How far the graph is rewritten before it runs."},
-     set_level},
-    {{"log_severity_level", "an integer from -1 to 4", "-1",
-      "The least severe messages to log: 0 verbose, 1 info, 2 (or -1) warning, 3 error, 4 fatal."},
-     set_severity},
-    {{"providers", "a comma-separated list of: cpu", "cpu",
-      "Execution providers, best first. The CPU runs whatever the others leave."},
-     set_providers},
-    {{"external_data_folder", "a path", "",
-      "Where a model's external data lies, if not beside the model."},
-     set_external_data_folder},
+    {TEXT("graph_optimization_level", "disabled|basic|extended|layout|all", "all",
+          "How far the graph is rewritten before it runs."),
+     set_level, FIELD(level)},
+    {LIST("disabled_passes", "comma-separated names", "Optimisation passes to leave out."),
+     add_names, FIELD(disabled_passes), "optimization.disable_specified_optimizers"},
+    {TEXT("intra_op_num_threads", "an integer up to 1024", "0",
+          "Threads that share the work of an operator, the caller included; 0 for the usable "
+          "cores."),
+     set_threads, FIELD(thread_count)},
+    {TEXT("execution_mode", "sequential|parallel", "sequential",
+          "Whether independent branches of the graph run at once."),
+     set_mode, FIELD(is_parallel)},
+    {TEXT("inter_op_num_threads", "an integer up to 1024", "0",
+          "Threads that run branches in parallel mode, the caller included; 0 for the usable "
+          "cores."),
+     set_threads, FIELD(branch_thread_count)},
+    {FLAG("use_per_session_threads", "true",
+          "If false, the session shares one pool with all such sessions; the first one sizes it."),
+     FIELD(has_own_threads)},
+    {FLAG("allow_spinning", "true",
+          "Whether an idle worker spins for some microseconds before it sleeps."),
+     FIELD(spins), "session.intra_op.allow_spinning"},
+    {FLAG("enable_mem_pattern", "true", "Plan values into one block, in place of allocating each."),
+     FIELD(plans_memory)},
+    {FLAG("enable_mem_reuse", "true", "Let a planned value take the place of a dead one."),
+     FIELD(reuses_memory)},
+    {FLAG("enable_cpu_mem_arena", "true", "Keep working memory from one run to the next."),
+     FIELD(keeps_memory)},
+    {FLAG("enable_profiling", "false",
+          "Record the time of every node, until the profile is ended."),
+     FIELD(profiles)},
+    {TEXT("profile_file_prefix", "a path", "onnxruntime_profile_",
+          "The start of the profile's file name; the date and time follow."),
+     set_text, FIELD(profile_prefix)},
+    {TEXT("log_severity_level", "an integer from -1 to 4", "-1",
+          "The least severe messages to log: 0 verbose, 1 info, 2 warning, 3 error, 4 fatal; -1 "
+          "for the process's default."),
+     set_severity, FIELD(log.severity)},
+    {TEXT("log_verbosity_level", "an integer", "0",
+          "Above 0, verbose messages include every step of a run."),
+     set_verbosity, FIELD(log.verbosity)},
+    {TEXT("logid", "text", "", "A label for the session's messages."), set_text, FIELD(log.id)},
+    {TEXT("providers", "comma-separated names of: cuda dml webgpu webgl wasm cpu", "cpu",
+          "Execution providers, best first. The first that starts is used, and the CPU takes the "
+          "rest."),
+     set_providers, FIELD(providers)},
+    {LIST("provider_option", "PROVIDER.KEY=VALUE", "An option for one of the providers."),
+     add_provider_option, FIELD(provider_options)},
+    {FLAG("strict_providers", "false",
+          "Make a provider that cannot start an error, not a warning."),
+     FIELD(providers_are_strict), "session.disable_cpu_ep_fallback"},
+    {LIST("free_dimension", "NAME=SIZE", "Fixes the inputs' free dimensions of this name."),
+     add_size, FIELD(sizes_by_name)},
+    {LIST("free_dimension_by_denotation", "DENOTATION=SIZE",
+          "Fixes the inputs' free dimensions of this denotation, such as DATA_BATCH."),
+     add_size, FIELD(sizes_by_denotation)},
+    {LIST("extra_output", "a name",
+          "A value of the main graph to add to the outputs; * for all of them."),
+     add_text, FIELD(extra_outputs)},
+    {TEXT("external_data_folder", "a path", "",
+          "Where a model's external data lies, if not beside the model."),
+     set_text, FIELD(external_data_folder), "session.model_external_initializers_file_folder_path"},
+    {LIST("config_entry", "KEY=VALUE",
+          "One of ONNX Runtime's config entries, or ferrule.OPTION. Keys that are not known are "
+          "ignored."),
+     set_config_entry, .field_offset = 0},
 };
+
+static outcome set_row(fr_options *options, const option *row, const char *text) {
+    return row->set(options, (char *)options + row->field_offset, text);
+}
+
+static bool is_key(const char *text, size_t size, const char *prefix, const char *name) {
+    const size_t prefix_size = strlen(prefix);
+    return name && size == prefix_size + strlen(name) && memcmp(text, prefix, prefix_size) == 0 &&
+           memcmp(text + prefix_size, name, size - prefix_size) == 0;
+}
+
+static const option *row_of_config_entry(const char *text) {
+    const size_t key_size = strcspn(text, "=");
+    for (const option *row = table; text[key_size] && row < table + FR_COUNT_OF(table); row++)
+        if (row->set != set_config_entry && (is_key(text, key_size, "", row->config_key) ||
+                                             is_key(text, key_size, "ferrule.", row->info.name)))
+            return row;
+    return NULL;
+}
+
+/* Sees only the entries that stand for no option. */
+static outcome set_config_entry(fr_options *options, void *field, const char *text) {
+    (void)options, (void)field;
+    return !*text || strchr(text, '=') ? ACCEPTED : REFUSED;
+}
 
 const fr_option_info *fr_option_at(size_t index) {
     return index < FR_COUNT_OF(table) ? &table[index].info : NULL;
 }
 
-const char *fr_provider_at(size_t index) {
-    return index < FR_COUNT_OF(built_providers) ? built_providers[index]->name : NULL;
+fr_status fr_options_init(fr_options *options, fr_error *err) {
+    *options = (fr_options){.allocator = &fr_system_allocator,
+                            .arena = fr_arena_make(&fr_system_allocator)};
+    for (size_t i = 0; i < FR_COUNT_OF(table); i++)
+        if (set_row(options, &table[i], table[i].info.default_value) != ACCEPTED)
+            return fr_out_of_memory(err);
+    return FR_OK;
 }
 
-void fr_options_init(fr_options *options) {
-    options->allocator = &fr_system_allocator;
-    for (size_t i = 0; i < FR_COUNT_OF(table); i++)
-        table[i].set(options, table[i].info.default_value);
+void fr_options_deinit(fr_options *options) {
+    fr_arena_deinit(&options->arena);
 }
 
 fr_status fr_options_create(fr_options **options, fr_error *err) {
     FR_ENSURE_ERROR(err);
     FR_REQUIRE_ARGUMENT(options, err);
     *options = fr_allocate(&fr_system_allocator, sizeof **options);
-    if (!*options)
-        return fr_out_of_memory(err);
-    fr_options_init(*options);
-    return FR_OK;
+    if (*options && fr_options_init(*options, err) == FR_OK)
+        return FR_OK;
+    fr_options_destroy(*options);
+    *options = NULL;
+    return fr_out_of_memory(err);
 }
 
 void fr_options_destroy(fr_options *options) {
+    if (options)
+        fr_options_deinit(options);
     fr_release(&fr_system_allocator, options, sizeof *options);
 }
 
@@ -149,18 +288,36 @@ fr_status fr_options_set(fr_options *options, const char *name, const char *valu
     FR_REQUIRE_ARGUMENT(options, err);
     FR_REQUIRE_ARGUMENT(name, err);
     FR_REQUIRE_ARGUMENT(value, err);
-    for (const option *row = table; row < table + FR_COUNT_OF(table); row++) {
-        if (strcmp(row->info.name, name) != 0)
-            continue;
-        fr_options changed = *options;
-        if (!row->set(&changed, value))
-            return fr_fail(err, FR_INVALID_ARGUMENT, "option %s takes %s, not '%s'", name,
-                           row->info.values, value);
-        *options = changed;
-        return FR_OK;
+    const option *row = table;
+    while (row < table + FR_COUNT_OF(table) && strcmp(row->info.name, name) != 0)
+        row++;
+    if (row == table + FR_COUNT_OF(table)) {
+        fr_error_set(err, FR_INVALID_ARGUMENT, "unknown option '%.200s'; the options are:", name);
+        for (size_t i = 0; i < FR_COUNT_OF(table); i++)
+            fr_error_append(err, " %s", table[i].info.name);
+        return FR_INVALID_ARGUMENT;
     }
-    fr_error_set(err, FR_INVALID_ARGUMENT, "unknown option '%.200s'; the options are:", name);
-    for (size_t i = 0; i < FR_COUNT_OF(table); i++)
-        fr_error_append(err, " %s", table[i].info.name);
-    return FR_INVALID_ARGUMENT;
+    if (row->set == set_config_entry && row_of_config_entry(value)) {
+        row = row_of_config_entry(value);
+        value = strchr(value, '=') + 1;
+    }
+    const outcome result = set_row(options, row, value);
+    if (result == REFUSED)
+        return fr_fail(err, FR_INVALID_ARGUMENT, "option %s takes %s, not '%s'", row->info.name,
+                       row->info.values, value);
+    return result == ACCEPTED ? FR_OK : fr_out_of_memory(err);
+}
+
+void fr_options_set_log_callback(fr_options *options, fr_log_callback callback, void *user_data) {
+    options->log_callback = callback;
+    options->log_user_data = user_data;
+}
+
+void fr_log_options_apply(const fr_log_options *options, fr_logger *logger) {
+    if (options->severity >= 0)
+        logger->least_severity = (fr_severity)options->severity;
+    if (options->verbosity)
+        logger->verbosity = options->verbosity;
+    if (options->id[0])
+        logger->id = options->id;
 }

@@ -1,10 +1,12 @@
 /* Running a session: feeds are checked against the model's declarations, then lent to a context. */
 #include <string.h>
 
+#include "base/clock.h"
 #include "session/api.h"
 #include "session/session.h"
 
 typedef struct request {
+    fr_run_control control;
     const fr_feed *feeds;
     size_t feed_count;
     const char *const *output_names;
@@ -18,7 +20,7 @@ static fr_context *take_context(fr_session *session) {
         if (context)
             return context;
     }
-    return fr_context_create(session->program, session->pool, &session->options.logger);
+    return fr_context_create(session->program);
 }
 
 static void return_context(fr_session *session, fr_context *context) {
@@ -148,10 +150,12 @@ static fr_status run(const fr_session *session, fr_context *context, const reque
     for (size_t i = 0; i < r->output_count; i++)
         FR_TRY(find_output(session, r, i, &index, err));
     FR_TRY(lend_feeds(session, context, r, err));
-    FR_TRY(fr_context_run(context, err));
+    const int64_t start_ns = r->control.profiler ? fr_clock_ns() : 0;
+    FR_TRY(fr_context_run(context, &r->control, err));
+    fr_profile_phase(r->control.profiler, "SequentialExecutor::Execute", start_ns);
     for (size_t i = 0; i < r->output_count; i++) {
         FR_TRY(find_output(session, r, i, &index, err));
-        r->outputs[i] = fr_value_handle_create(session->options.allocator);
+        r->outputs[i] = fr_value_handle_create(session->allocator);
         if (!r->outputs[i])
             return fr_out_of_memory(err);
         FR_TRY(fr_context_take_output(context, index, r->outputs[i], err));
@@ -159,9 +163,30 @@ static fr_status run(const fr_session *session, fr_context *context, const reque
     return FR_OK;
 }
 
+static fr_run_control control_of(const fr_session *session, const fr_run_options *options) {
+    fr_run_control control = {session->logger, .profiler = fr_profiler_is_on(session->profiler)
+                                                               ? session->profiler
+                                                               : NULL};
+    if (options) {
+        fr_log_options_apply(&options->logging.log, &control.logger);
+        control.terminate = &options->terminate;
+        control.should_stop = options->should_stop;
+        control.poll_data = options->poll_data;
+    }
+    return control;
+}
+
 fr_status fr_session_run(fr_session *session, const fr_feed *feeds, size_t feed_count,
                          const char *const *output_names, size_t output_count, fr_value **outputs,
                          fr_error *err) {
+    return fr_session_run_with(session, NULL, feeds, feed_count, output_names, output_count,
+                               outputs, err);
+}
+
+fr_status fr_session_run_with(fr_session *session, const fr_run_options *options,
+                              const fr_feed *feeds, size_t feed_count,
+                              const char *const *output_names, size_t output_count,
+                              fr_value **outputs, fr_error *err) {
     FR_ENSURE_ERROR(err);
     if (output_count)
         FR_REQUIRE_ARGUMENT(outputs, err);
@@ -171,13 +196,16 @@ fr_status fr_session_run(fr_session *session, const fr_feed *feeds, size_t feed_
     if (feed_count)
         FR_REQUIRE_ARGUMENT(feeds, err);
 
+    const request r = {
+        control_of(session, options), feeds, feed_count, output_names, output_count, outputs};
+    const int64_t start_ns = r.control.profiler ? fr_clock_ns() : 0;
     fr_context *context = take_context(session);
     if (!context)
         return fr_out_of_memory(err);
-    const fr_status status = run(
-        session, context, &(request){feeds, feed_count, output_names, output_count, outputs}, err);
+    const fr_status status = run(session, context, &r, err);
     fr_context_finish(context, status == FR_OK);
     return_context(session, context);
+    fr_profile_phase(r.control.profiler, "model_run", start_ns);
     for (size_t i = 0; status != FR_OK && i < output_count; i++) {
         fr_value_destroy(outputs[i]);
         outputs[i] = NULL;

@@ -7,15 +7,8 @@
 #include "base/cpu.h"
 #include "formats/model.h"
 #include "session/api.h"
+#include "session/overrides.h"
 #include "session/summary.h"
-
-const char *fr_version(void) {
-    return FR_VERSION;
-}
-
-const char *fr_instruction_set(void) {
-    return fr_kernels_get()->isa;
-}
 
 static fr_status index_ports(fr_description *description, fr_port_role role, fr_table *table,
                              fr_error *err) {
@@ -29,16 +22,53 @@ static fr_status index_ports(fr_description *description, fr_port_role role, fr_
     return FR_OK;
 }
 
-static fr_status compile(fr_session *session, fr_model *model, fr_error *err) {
-    const fr_options *options = &session->options;
-    session->pool = fr_pool_create(
-        options->allocator, options->thread_count ? options->thread_count : fr_cpu_usable_cores());
-    if (!session->pool)
+static size_t threads_or_cores(int count) {
+    return count > 0 ? (size_t)count : fr_cpu_usable_cores();
+}
+
+/* Takes from the options all that the session needs after it is loaded. */
+static fr_status configure(fr_session *session, const fr_options *options, fr_error *err) {
+    session->logger = fr_default_logger();
+    fr_log_options_apply(&options->log, &session->logger);
+    session->logger.id = fr_arena_string(&session->arena, options->log.id);
+    session->logger.callback = options->log_callback;
+    session->logger.user_data = options->log_user_data;
+
+    const size_t thread_count = threads_or_cores(options->thread_count);
+    const size_t branch_count =
+        options->is_parallel ? threads_or_cores(options->branch_thread_count) : 1;
+    session->owns_pool = options->has_own_threads;
+    session->execution = (fr_execution){
+        .pool = session->owns_pool
+                    ? fr_pool_create(session->allocator, thread_count, options->spins)
+                    : fr_shared_pool(thread_count, options->spins),
+        .branch_pool = branch_count > 1
+                           ? fr_pool_create(session->allocator, branch_count, options->spins)
+                           : NULL,
+        .plans_memory = options->plans_memory,
+        .reuses_memory = options->reuses_memory,
+        .keeps_memory = options->keeps_memory};
+    if (options->profiles)
+        session->profiler = fr_profiler_create(session->allocator, options->profile_prefix);
+    if (!session->logger.id || !session->execution.pool ||
+        (branch_count > 1 && !session->execution.branch_pool) ||
+        (options->profiles && !session->profiler))
         return fr_out_of_memory(err);
-    FR_TRY(fr_optimize(model, options->level, session->pool, &options->logger, err));
-    FR_TRY(fr_partition(model->graph, options->providers, options->provider_count, options->level,
+    return fr_choose_providers(options, &session->logger, &session->providers, err);
+}
+
+static fr_status compile(fr_session *session, const fr_options *options, fr_model *model,
+                         fr_error *err) {
+    const fr_optimization optimization = {.level = options->level,
+                                          .disabled_passes = options->disabled_passes.items,
+                                          .disabled_pass_count = options->disabled_passes.count,
+                                          .pool = session->execution.pool,
+                                          .logger = &session->logger};
+    FR_TRY(fr_apply_overrides(model, options, err));
+    FR_TRY(fr_optimize(model, &optimization, err));
+    FR_TRY(fr_partition(model, session->providers.items, session->providers.count, &optimization,
                         err));
-    FR_TRY(fr_program_create(model, session->pool, &session->program, err));
+    FR_TRY(fr_program_create(model, &session->execution, &session->program, err));
 
     session->description = model->description;
     model->description = NULL;
@@ -48,40 +78,49 @@ static fr_status compile(fr_session *session, fr_model *model, fr_error *err) {
 }
 
 /* From `path`, or else from the bytes. */
-static fr_status load(fr_session *session, const char *path, const void *bytes, size_t size,
-                      fr_error *err) {
-    const fr_options *options = &session->options;
-    const fr_read_settings settings = {.allocator = options->allocator,
-                                       .logger = &options->logger,
+static fr_status load(fr_session *session, const fr_options *options, const char *path,
+                      fr_string bytes, fr_error *err) {
+    FR_TRY(configure(session, options, err));
+    const fr_read_settings settings = {.allocator = session->allocator,
+                                       .logger = &session->logger,
                                        .external_data_folder = options->external_data_folder[0]
                                                                    ? options->external_data_folder
                                                                    : NULL};
     const int64_t start_ns = fr_clock_ns();
     fr_model *model;
     FR_TRY(path ? fr_model_read_file(path, &settings, &model, err)
-                : fr_model_read_bytes(bytes, size, &settings, &model, err));
-    const fr_status status = compile(session, model, err);
+                : fr_model_read_bytes(bytes.data, bytes.size, &settings, &model, err));
+    fr_profile_phase(session->profiler, path ? "model_loading_uri" : "model_loading_array",
+                     start_ns);
+
+    const int64_t read_ns = fr_clock_ns();
+    const fr_status status = compile(session, options, model, err);
     fr_model_destroy(model);
     FR_TRY(status);
-    fr_log(&options->logger, FR_LOG_INFO, "loaded in %" PRId64 " us; kernels: %s; threads: %zu",
+    fr_profile_phase(session->profiler, "session_initialization", read_ns);
+    fr_log(&session->logger, FR_LOG_INFO, "loaded in %" PRId64 " us; kernels: %s; threads: %zu",
            (fr_clock_ns() - start_ns) / 1000, fr_instruction_set(),
-           fr_pool_thread_count(session->pool));
-    fr_log_program(&options->logger, session->program);
+           fr_pool_thread_count(session->execution.pool));
+    fr_log_program(&session->logger, session->program);
     return FR_OK;
 }
 
-static fr_status create(const char *path, const void *bytes, size_t size, const fr_options *options,
+static fr_status create(const char *path, fr_string bytes, const fr_options *options,
                         fr_session **created, fr_error *err) {
-    fr_session *session =
-        fr_allocate(options ? options->allocator : &fr_system_allocator, sizeof *session);
+    if (!options) {
+        fr_options defaults;
+        fr_status status = fr_options_init(&defaults, err);
+        if (status == FR_OK)
+            status = create(path, bytes, &defaults, created, err);
+        fr_options_deinit(&defaults);
+        return status;
+    }
+    fr_session *session = fr_allocate(options->allocator, sizeof *session);
     if (!session)
         return fr_out_of_memory(err);
-    memset(session, 0, sizeof *session);
-    if (options)
-        session->options = *options;
-    else
-        fr_options_init(&session->options);
-    const fr_status status = load(session, path, bytes, size, err);
+    *session =
+        (fr_session){.allocator = options->allocator, .arena = fr_arena_make(options->allocator)};
+    const fr_status status = load(session, options, path, bytes, err);
     if (status == FR_OK)
         *created = session;
     else
@@ -95,7 +134,7 @@ fr_status fr_session_create(const char *path, const fr_options *options, fr_sess
     FR_REQUIRE_ARGUMENT(session, err);
     *session = NULL;
     FR_REQUIRE_ARGUMENT(path, err);
-    return create(path, NULL, 0, options, session, err);
+    return create(path, (fr_string){0}, options, session, err);
 }
 
 fr_status fr_session_create_from_bytes(const void *bytes, size_t size, const fr_options *options,
@@ -105,18 +144,36 @@ fr_status fr_session_create_from_bytes(const void *bytes, size_t size, const fr_
     *session = NULL;
     if (size)
         FR_REQUIRE_ARGUMENT(bytes, err);
-    return create(NULL, bytes, size, options, session, err);
+    return create(NULL, (fr_string){bytes, size}, options, session, err);
 }
 
 void fr_session_destroy(fr_session *session) {
     if (!session)
         return;
+    const char *path;
+    fr_error err;
+    if (session->program && fr_session_end_profiling(session, &path, &err) != FR_OK)
+        fr_log(&session->logger, FR_LOG_ERROR, "the profile is lost: %s", err.message);
+    fr_profiler_destroy(session->profiler);
     for (size_t i = 0; i < FR_KEPT_CONTEXTS; i++)
         fr_context_destroy(atomic_load(&session->idle_contexts[i]));
     fr_program_destroy(session->program);
     fr_description_destroy(session->description);
-    fr_pool_destroy(session->pool);
-    fr_release(session->options.allocator, session, sizeof *session);
+    fr_pool_destroy(session->owns_pool ? session->execution.pool : NULL);
+    fr_pool_destroy(session->execution.branch_pool);
+    fr_arena_deinit(&session->arena);
+    fr_release(session->allocator, session, sizeof *session);
+}
+
+fr_status fr_session_end_profiling(fr_session *session, const char **path, fr_error *err) {
+    FR_ENSURE_ERROR(err);
+    FR_REQUIRE_ARGUMENT(session, err);
+    FR_REQUIRE_ARGUMENT(path, err);
+    return fr_profiler_write(session->profiler, &session->logger, path, err);
+}
+
+int64_t fr_session_profile_start_ns(const fr_session *session) {
+    return fr_profiler_start_wall_ns(session->profiler);
 }
 
 const fr_model_info *fr_session_info(const fr_session *session) {
@@ -124,7 +181,7 @@ const fr_model_info *fr_session_info(const fr_session *session) {
 }
 
 const char *fr_session_provider_at(const fr_session *session, size_t index) {
-    return index < session->options.provider_count ? session->options.providers[index]->name : NULL;
+    return index < session->providers.count ? session->providers.items[index]->name : NULL;
 }
 
 fr_status fr_model_info_load(const char *path, fr_model_info **info, fr_error *err) {
@@ -132,9 +189,9 @@ fr_status fr_model_info_load(const char *path, fr_model_info **info, fr_error *e
     FR_REQUIRE_ARGUMENT(info, err);
     *info = NULL;
     FR_REQUIRE_ARGUMENT(path, err);
-    const fr_read_settings settings = {.allocator = &fr_system_allocator,
-                                       .logger = &(fr_logger){FR_LOG_WARNING},
-                                       .description_only = true};
+    const fr_logger logger = fr_default_logger();
+    const fr_read_settings settings = {
+        .allocator = &fr_system_allocator, .logger = &logger, .description_only = true};
     fr_model *model;
     FR_TRY(fr_model_read_file(path, &settings, &model, err));
     *info = &model->description->info;

@@ -2,14 +2,19 @@
 #define FR_SESSION_SESSION_H
 
 #include "runtime/context.h"
-#include "session/options.h"
+#include "session/environment.h"
 
 /* Run contexts that are kept warm; any more concurrent runs make and destroy their own. */
 #define FR_KEPT_CONTEXTS 64
 
 struct fr_session {
-    fr_options options;
-    fr_pool *pool;
+    const fr_allocator *allocator;
+    fr_arena arena; /* holds the logger's id */
+    fr_logger logger;
+    fr_provider_choice providers;
+    fr_execution execution;
+    bool owns_pool;
+    fr_profiler *profiler; /* NULL unless profiling was enabled */
     fr_description *description;
     fr_program *program;
     fr_table inputs, outputs; /* ports by name, in the description's arena */

@@ -12,6 +12,7 @@ static void destroy(fr_buffer *buffer) {
 }
 
 void fr_heap_trim(fr_heap *heap) {
+    heap->spare_bytes = 0;
     for (size_t i = 0; i < FR_COUNT_OF(heap->spare); i++) {
         while (heap->spare[i]) {
             fr_buffer *buffer = heap->spare[i];
@@ -28,6 +29,7 @@ static fr_buffer *take_spare(fr_heap *heap, size_t size_bytes) {
     while (*list) {
         fr_buffer *buffer = *list;
         *list = buffer->next_spare;
+        heap->spare_bytes -= buffer->capacity_bytes;
         if (buffer->capacity_bytes >= size_bytes)
             return buffer;
         destroy(buffer);
@@ -48,6 +50,7 @@ fr_buffer *fr_buffer_create(fr_heap *heap, size_t size_bytes) {
     FR_UNPOISON(buffer->bytes, size_bytes);
     atomic_init(&buffer->references, 1);
     buffer->item_count = 0;
+    heap->requested_bytes += size_bytes;
     return buffer;
 }
 
@@ -65,4 +68,5 @@ void fr_buffer_release(fr_buffer *buffer) {
     fr_buffer **list = spare_list(buffer->home, buffer->capacity_bytes);
     buffer->next_spare = *list;
     *list = buffer;
+    buffer->home->spare_bytes += buffer->capacity_bytes;
 }

@@ -14,7 +14,9 @@ typedef struct fr_buffer fr_buffer;
 typedef struct fr_heap {
     const fr_allocator *allocator;
     bool recycles;
-    fr_buffer *spare[64]; /* lists of unused buffers, by the bit length of their capacity */
+    size_t spare_bytes;
+    size_t requested_bytes; /* a running total, for the owner to read and clear */
+    fr_buffer *spare[64];   /* lists of unused buffers, by the bit length of their capacity */
 } fr_heap;
 
 struct fr_buffer {

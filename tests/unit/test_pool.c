@@ -35,7 +35,7 @@ static void *run_jobs(void *context) {
 
 static void items_run_once(void **state) {
     (void)state;
-    tally t = {.pool = fr_pool_create(&fr_system_allocator, THREADS)};
+    tally t = {.pool = fr_pool_create(&fr_system_allocator, THREADS, true)};
     pthread_t callers[3];
     for (size_t i = 0; i < FR_COUNT_OF(callers); i++)
         assert_int_equal(pthread_create(&callers[i], NULL, run_jobs, &t), 0);
@@ -57,7 +57,7 @@ static void meet(const void *context, size_t begin, size_t end, size_t thread) {
 
 static void every_thread_works(void **state) {
     (void)state;
-    tally t = {.pool = fr_pool_create(&fr_system_allocator, THREADS)};
+    tally t = {.pool = fr_pool_create(&fr_system_allocator, THREADS, true)};
     fr_parallel(t.pool, THREADS, COSTLY, meet, &t);
     fr_pool_destroy(t.pool);
     for (size_t i = 0; i < THREADS; i++)

@@ -40,7 +40,8 @@ bool append_new(PyObject *list, PyObject *item) {
 static PyObject *list_providers(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args)) {
     PyObject *names = PyList_New(0);
     for (size_t i = 0; names && fr_provider_at(i); i++)
-        if (!append_new(names, PyUnicode_FromString(fr_provider_at(i))))
+        if (fr_provider_check(fr_provider_at(i), NULL) == FR_OK &&
+            !append_new(names, PyUnicode_FromString(fr_provider_at(i))))
             Py_CLEAR(names);
     return names;
 }

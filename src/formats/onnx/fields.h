@@ -107,6 +107,6 @@ enum { MAP_KEY = 1, MAP_VALUE = 2 };
 
 enum { SHAPE_DIM = 1 };
 
-enum { DIM_VALUE = 1, DIM_NAME = 2 };
+enum { DIM_VALUE = 1, DIM_NAME = 2, DIM_DENOTATION = 3 };
 
 #endif

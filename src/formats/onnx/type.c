@@ -10,7 +10,7 @@ static fr_status read_tensor_type(fr_builder *b, fr_string message, fr_port *typ
     size_t axis = 0;
     FR_EACH_FIELD (dim, shape, SHAPE_DIM)
         FR_TRY(fr_type_set_dim(b, type, axis++, fr_pb_int(dim, DIM_VALUE, -1),
-                               fr_pb_bytes(dim, DIM_NAME)));
+                               fr_pb_bytes(dim, DIM_NAME), fr_pb_bytes(dim, DIM_DENOTATION)));
     return FR_OK;
 }
 

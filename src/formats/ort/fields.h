@@ -70,7 +70,7 @@ enum { MAP_KEY, MAP_VALUE };
 
 enum { SHAPE_DIMS };
 
-enum { DIMENSION_DIM };
+enum { DIMENSION_DIM, DIMENSION_DENOTATION };
 
 enum { DIM_KIND, DIM_VALUE, DIM_NAME };
 enum { KIND_VALUE = 1 };

@@ -25,7 +25,8 @@ static fr_status read_tensor_type(fr_builder *b, fr_fb_table table, fr_port *typ
         const fr_fb_table dim = fr_fb_child(fr_fb_table_at(dims, axis), DIMENSION_DIM);
         const bool is_fixed = fr_fb_int(dim, DIM_KIND, 1, 0) == KIND_VALUE;
         FR_TRY(fr_type_set_dim(b, type, axis, is_fixed ? fr_fb_int(dim, DIM_VALUE, 8, 0) : -1,
-                               fr_fb_string(dim, DIM_NAME)));
+                               fr_fb_string(dim, DIM_NAME),
+                               fr_fb_string(fr_fb_table_at(dims, axis), DIMENSION_DENOTATION)));
     }
     return FR_OK;
 }

@@ -130,6 +130,14 @@ static fr_status conv_run(fr_call *call) {
     return fr_image_end_output(call, attrs->writes_channels_last, conv.y);
 }
 
+/* Each element on the side that the weights' first axis counts meets one slice of them. */
+static double conv_count_operations(const fr_call *call) {
+    const fr_conv_attrs *attrs = call->attrs;
+    const fr_value *side = attrs->window.is_transposed ? call->inputs[0] : call->outputs[0];
+    return 2 * (double)side->count *
+           (double)fr_value_span(call->inputs[1], 1, call->inputs[1]->rank);
+}
+
 #define CONV_OP(...)                                                                               \
     {.since_opset = 1,                                                                             \
      .outputs = {1, 1},                                                                            \
@@ -138,6 +146,7 @@ static fr_status conv_run(fr_call *call) {
      .infer = conv_infer,                                                                          \
      .prepare = conv_prepare,                                                                      \
      .run = conv_run,                                                                              \
+     .count_operations = conv_count_operations,                                                    \
      __VA_ARGS__}
 
 const fr_op fr_op_conv = CONV_OP(.name = "Conv", .inputs = {2, 3}, .parse = fr_conv_parse);

@@ -125,6 +125,10 @@ static fr_status gemm_run(fr_call *call) {
     return FR_OK;
 }
 
+static double gemm_count_operations(const fr_call *call) {
+    return 2 * (double)call->outputs[0]->dims[0] * (double)call->inputs[1]->count;
+}
+
 const fr_op fr_op_gemm = {
     .name = "Gemm",
     .since_opset = 1,
@@ -135,4 +139,5 @@ const fr_op fr_op_gemm = {
     .infer = gemm_infer,
     .prepare = gemm_prepare,
     .run = gemm_run,
+    .count_operations = gemm_count_operations,
 };

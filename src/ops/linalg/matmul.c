@@ -33,4 +33,5 @@ const fr_op fr_op_matmul = {
     .infer = matmul_infer,
     .prepare = matmul_prepare,
     .run = matmul_run,
+    .count_operations = fr_matrices_count_operations,
 };

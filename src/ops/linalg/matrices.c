@@ -54,6 +54,11 @@ fr_dtype fr_matrices_dtype(fr_dtype dtype) {
     return fr_dtype_in(dtype, FR_INTEGERS) ? FR_INT64 : fr_dtype_widened(dtype);
 }
 
+double fr_matrices_count_operations(const fr_call *call) {
+    const fr_value *a = call->inputs[0];
+    return 2 * (double)call->outputs[0]->count * (double)a->dims[a->rank - 1];
+}
+
 fr_weights fr_matrices_weights(const fr_value *b, bool is_transposed) {
     const size_t height = (size_t)b->dims[FR_MAX(b->rank - 2, 0)];
     const size_t width = b->rank > 1 ? (size_t)b->dims[b->rank - 1] : 1;

@@ -28,6 +28,9 @@ void fr_batch_locate(const fr_batch *batch, size_t index, size_t *a_index, size_
 /* The type that products are computed in: float32, double, or int64 with wrap-around. */
 fr_dtype fr_matrices_dtype(fr_dtype dtype);
 
+/* For fr_op.count_operations, where the last axis of input 0 is summed over. */
+double fr_matrices_count_operations(const fr_call *call);
+
 /* Input 1 as a right-hand operand, with no data yet. */
 fr_weights fr_matrices_weights(const fr_value *b, bool is_transposed);
 

@@ -1,15 +1,15 @@
 #include "optimizer/passes.h"
 #include "providers/cpu/passes.h"
 
-/* The second, third and fourth layout passes tidy the transposes that the first one adds. */
 static const fr_pass passes[] = {
-    {FR_LEVEL_EXTENDED, .run = fr_cpu_fuse_attention},
-    {FR_LEVEL_EXTENDED, .rewrite = fr_cpu_make_linear},
-    {FR_LEVEL_LAYOUT, .rewrite = fr_cpu_move_channels_last},
-    {FR_LEVEL_LAYOUT, .rewrite = fr_fold_rearrangement},
-    {FR_LEVEL_LAYOUT, .rewrite = fr_merge_transposes},
-    {FR_LEVEL_LAYOUT, .run = fr_merge_duplicates},
-    {FR_LEVEL_EXTENDED, .rewrite = fr_cpu_fuse_epilogue},
+    {"AttentionFusion", FR_LEVEL_EXTENDED, .run = fr_cpu_fuse_attention},
+    {"LinearLowering", FR_LEVEL_EXTENDED, .rewrite = fr_cpu_make_linear},
+    {"ChannelsLast", FR_LEVEL_LAYOUT, .rewrite = fr_cpu_move_channels_last},
+    /* These three tidy the transposes that the layout adds. */
+    {"ConstantFolding", FR_LEVEL_LAYOUT, .rewrite = fr_fold_rearrangement},
+    {"TransposeOptimizer", FR_LEVEL_LAYOUT, .rewrite = fr_merge_transposes},
+    {"CommonSubexpressionElimination", FR_LEVEL_LAYOUT, .run = fr_merge_duplicates},
+    {"EpilogueFusion", FR_LEVEL_EXTENDED, .rewrite = fr_cpu_fuse_epilogue},
 };
 
 static bool cpu_takes(const fr_provider *self, const fr_node *node) {
@@ -17,16 +17,11 @@ static bool cpu_takes(const fr_provider *self, const fr_node *node) {
     return true;
 }
 
-static fr_status cpu_compile(const fr_provider *self, fr_graph *graph, fr_level level,
-                             fr_error *err) {
+static fr_status cpu_compile(const fr_provider *self, fr_model *model,
+                             const fr_optimization *settings, fr_error *err) {
     (void)self;
-    for (const fr_pass *pass = passes; pass < passes + FR_COUNT_OF(passes); pass++) {
-        if (level < pass->level)
-            continue;
-        FR_TRY(fr_pass_apply(pass, graph, err));
-        fr_remove_dead_nodes(graph);
-    }
-    return FR_OK;
+    return fr_run_passes(model, passes, FR_COUNT_OF(passes), settings, err);
 }
 
-const fr_provider fr_cpu_provider = {.name = "cpu", .takes = cpu_takes, .compile = cpu_compile};
+const fr_provider fr_cpu_provider = {
+    .name = "cpu", .long_name = "CPUExecutionProvider", .takes = cpu_takes, .compile = cpu_compile};

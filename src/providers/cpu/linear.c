@@ -53,6 +53,7 @@ const fr_op fr_op_linear = {
     .infer = linear_infer,
     .prepare = linear_prepare,
     .run = linear_run,
+    .count_operations = fr_matrices_count_operations,
 };
 
 bool fr_cpu_is_bias_for(const fr_edge *bias, const fr_info *y, const fr_value *w,

@@ -1,0 +1,37 @@
+#include "providers/catalogue.h"
+
+#include <string.h>
+
+#include "providers/cpu/cpu.h"
+
+/* As in ONNX Runtime, it lets options that it does not know pass. */
+static fr_status start_cpu(const fr_property *options, size_t option_count,
+                           const fr_provider **provider, fr_error *err) {
+    (void)options, (void)option_count, (void)err;
+    *provider = &fr_cpu_provider;
+    return FR_OK;
+}
+
+static const fr_provider_entry entries[] = {{"cuda", NULL},  {"dml", NULL},  {"webgpu", NULL},
+                                            {"webgl", NULL}, {"wasm", NULL}, {"cpu", start_cpu}};
+
+const fr_provider_entry *fr_provider_entry_at(size_t index) {
+    return index < FR_COUNT_OF(entries) ? &entries[index] : NULL;
+}
+
+const fr_provider_entry *fr_provider_entry_named(const char *name, size_t name_size) {
+    for (const fr_provider_entry *entry = entries; entry < entries + FR_COUNT_OF(entries); entry++)
+        if (strlen(entry->name) == name_size && memcmp(entry->name, name, name_size) == 0)
+            return entry;
+    return NULL;
+}
+
+fr_status fr_provider_start(const fr_provider_entry *entry, const fr_property *options,
+                            size_t option_count, const fr_provider **provider, fr_error *err) {
+    const fr_status status = entry->start
+                                 ? entry->start(options, option_count, provider, err)
+                                 : fr_fail(err, FR_PROVIDER_FAIL, "it is not part of this build");
+    if (status != FR_OK)
+        fr_error_prefix(err, "the %s provider is not available", entry->name);
+    return status;
+}

@@ -1,0 +1,33 @@
+/* Running one step, in either execution mode. */
+#ifndef FR_RUNTIME_STEP_H
+#define FR_RUNTIME_STEP_H
+
+#include "runtime/context.h"
+
+static inline fr_call fr_step_call(const fr_context *context, const fr_step *step,
+                                   fr_workspace *workspace, fr_error *err) {
+    fr_call call = fr_call_make(workspace, err);
+    call.op = step->op;
+    call.attrs = step->attrs;
+    call.input_count = step->inputs.count;
+    call.output_count = step->outputs.count;
+    call.inputs = (const fr_value *const *)&context->operands[step->inputs.first];
+    call.outputs = &context->operands[step->outputs.first];
+    return call;
+}
+
+/* Gives the outputs of a bound step their memory. */
+fr_status fr_step_place_outputs(fr_context *context, const fr_step *step, fr_error *err);
+
+/* Calls the operator, timing it if that is wanted. */
+fr_status fr_step_execute(const fr_context *context, const fr_step *step, fr_workspace *workspace,
+                          fr_error *err);
+
+/* Fails if the run is to stop. Only the thread that started the run `may_poll`. */
+fr_status fr_check_termination(fr_context *context, bool may_poll, fr_error *err);
+
+/* Runs a bound segment on the branch pool, each step as soon as its inputs are there. */
+fr_status fr_segment_run_parallel(fr_context *context, const fr_block *block,
+                                  const fr_segment *segment, fr_error *err);
+
+#endif
