@@ -14,16 +14,16 @@ fr_status fr_dtype_from_file(int64_t number, fr_dtype *dtype, fr_error *err) {
     return FR_OK;
 }
 
-fr_status fr_elements_describe(fr_builder *b, fr_value *tensor, int64_t dtype, const int64_t *dims,
+fr_status fr_elements_describe(fr_loader *l, fr_value *tensor, int64_t dtype, const int64_t *dims,
                                size_t rank) {
-    FR_TRY(fr_dtype_from_file(dtype, &tensor->dtype, b->err));
-    return fr_value_describe(tensor, tensor->dtype, dims, (int)FR_MIN(rank, INT32_MAX), b->err);
+    FR_TRY(fr_dtype_from_file(dtype, &tensor->dtype, l->err));
+    return fr_value_describe(tensor, tensor->dtype, dims, (int)FR_MIN(rank, INT32_MAX), l->err);
 }
 
-fr_status fr_elements_skip(fr_builder *b, fr_value *tensor, int64_t dtype) {
-    tensor->data = FR_NEW(&b->model->arena, char, 0);
-    return tensor->data ? fr_elements_describe(b, tensor, dtype, &(int64_t){0}, 1)
-                        : fr_out_of_memory(b->err);
+fr_status fr_elements_skip(fr_loader *l, fr_value *tensor, int64_t dtype) {
+    tensor->data = FR_NEW(&l->model->arena, char, 0);
+    return tensor->data ? fr_elements_describe(l, tensor, dtype, &(int64_t){0}, 1)
+                        : fr_out_of_memory(l->err);
 }
 
 size_t fr_elements_stored_bytes(const fr_value *tensor) {
@@ -31,9 +31,9 @@ size_t fr_elements_stored_bytes(const fr_value *tensor) {
     return bits < 8 ? fr_ceil_div(tensor->count, (size_t)(8 / bits)) : fr_value_bytes(tensor);
 }
 
-static fr_status fail_size(fr_builder *b, const fr_value *tensor, size_t expected, size_t found,
+static fr_status fail_size(fr_loader *l, const fr_value *tensor, size_t expected, size_t found,
                            const char *unit) {
-    return fr_fail(b->err, FR_INVALID_ARGUMENT, "%s%s needs %zu %s, but the file has %zu",
+    return fr_fail(l->err, FR_INVALID_ARGUMENT, "%s%s needs %zu %s, but the file has %zu",
                    fr_dtype_name(tensor->dtype), fr_value_shape_text(tensor).text, expected, unit,
                    found);
 }
@@ -45,8 +45,8 @@ FR_INLINE void unpack(uint8_t *elements, const uint8_t *packed, size_t count, un
         elements[i] = packed[i / per_byte] >> (i % per_byte * bits) & ((1U << bits) - 1);
 }
 
-static fr_status convert_to_bytes(fr_builder *b, fr_value *tensor, const uint8_t *stored) {
-    FR_TRY(fr_value_allocate(tensor, &b->model->heap, b->err));
+static fr_status convert_to_bytes(fr_loader *l, fr_value *tensor, const uint8_t *stored) {
+    FR_TRY(fr_value_allocate(tensor, &l->model->heap, l->err));
     uint8_t *elements = tensor->data;
     if (tensor->dtype == FR_BOOL)
         for (size_t i = 0; i < tensor->count; i++)
@@ -58,28 +58,28 @@ static fr_status convert_to_bytes(fr_builder *b, fr_value *tensor, const uint8_t
     const fr_value view = {
         .dtype = FR_UINT8, .count = fr_elements_stored_bytes(tensor), .data = (void *)stored};
     if (view.count > FR_SMALL_CONSTANT_BYTES)
-        fr_model_evict(b->model, &view);
+        fr_model_evict(l->model, &view);
     return FR_OK;
 }
 
-fr_status fr_elements_from_bytes(fr_builder *b, fr_value *tensor, fr_string stored) {
+fr_status fr_elements_from_bytes(fr_loader *l, fr_value *tensor, fr_string stored) {
     if (tensor->dtype == FR_STRING)
-        return fr_fail(b->err, FR_INVALID_ARGUMENT, "strings cannot be stored as raw data");
+        return fr_fail(l->err, FR_INVALID_ARGUMENT, "strings cannot be stored as raw data");
     if (stored.size != fr_elements_stored_bytes(tensor))
-        return fail_size(b, tensor, fr_elements_stored_bytes(tensor), stored.size, "bytes");
+        return fail_size(l, tensor, fr_elements_stored_bytes(tensor), stored.size, "bytes");
     if (fr_elements_are_converted(tensor->dtype))
-        return convert_to_bytes(b, tensor, (const uint8_t *)stored.data);
+        return convert_to_bytes(l, tensor, (const uint8_t *)stored.data);
     tensor->data = stored.size > FR_SMALL_CONSTANT_BYTES
                        ? (void *)stored.data
-                       : fr_arena_copy(&b->model->arena, stored.data, stored.size);
-    return tensor->data ? FR_OK : fr_out_of_memory(b->err);
+                       : fr_arena_copy(&l->model->arena, stored.data, stored.size);
+    return tensor->data ? FR_OK : fr_out_of_memory(l->err);
 }
 
-fr_status fr_elements_reserve_strings(fr_builder *b, fr_value *tensor, size_t count) {
+fr_status fr_elements_reserve_strings(fr_loader *l, fr_value *tensor, size_t count) {
     if (count != tensor->count)
-        return fail_size(b, tensor, tensor->count, count, "strings");
-    tensor->data = FR_NEW(&b->model->arena, fr_string, count);
-    return tensor->data ? FR_OK : fr_out_of_memory(b->err);
+        return fail_size(l, tensor, tensor->count, count, "strings");
+    tensor->data = FR_NEW(&l->model->arena, fr_string, count);
+    return tensor->data ? FR_OK : fr_out_of_memory(l->err);
 }
 
 /* The indices may be unaligned. */
@@ -102,32 +102,32 @@ static int64_t position_of(const fr_value *tensor, const fr_value *indices, size
     return position;
 }
 
-static fr_status check_sparse(fr_builder *b, const fr_value *tensor, const fr_value *values,
+static fr_status check_sparse(fr_loader *l, const fr_value *tensor, const fr_value *values,
                               const fr_value *indices) {
     if (fr_value_bytes(tensor) > LARGEST_SPARSE_BYTES)
-        return fr_fail(b->err, FR_INVALID_GRAPH, "sparse %s%s takes over 2 GB when made dense",
+        return fr_fail(l->err, FR_INVALID_GRAPH, "sparse %s%s takes over 2 GB when made dense",
                        fr_dtype_name(tensor->dtype), fr_value_shape_text(tensor).text);
     const bool has_rows = indices->rank == 2 && indices->dims[1] == tensor->rank;
     if (values->count &&
         (!fr_dtype_in(indices->dtype, FR_SIGNED) || (indices->rank != 1 && !has_rows) ||
          indices->dims[0] != (int64_t)values->count))
-        return fr_fail(b->err, FR_INVALID_GRAPH,
+        return fr_fail(l->err, FR_INVALID_GRAPH,
                        "sparse indices must be int64[%zu] or int64[%zu,%d], but are %s%s",
                        values->count, values->count, tensor->rank, fr_dtype_name(indices->dtype),
                        fr_value_shape_text(indices).text);
     return FR_OK;
 }
 
-static fr_status make_dense(fr_builder *b, fr_value *tensor, const fr_value *values,
+static fr_status make_dense(fr_loader *l, fr_value *tensor, const fr_value *values,
                             const fr_value *indices) {
-    FR_TRY(check_sparse(b, tensor, values, indices));
-    FR_TRY(fr_value_allocate(tensor, &b->model->heap, b->err));
+    FR_TRY(check_sparse(l, tensor, values, indices));
+    FR_TRY(fr_value_allocate(tensor, &l->model->heap, l->err));
     memset(tensor->data, 0, fr_value_bytes(tensor));
     const size_t size = fr_dtype_size(tensor->dtype);
     for (size_t i = 0; i < values->count; i++) {
         const int64_t position = position_of(tensor, indices, i);
         if (position < 0)
-            return fr_fail(b->err, FR_INVALID_GRAPH, "sparse value %zu lies outside the shape %s",
+            return fr_fail(l->err, FR_INVALID_GRAPH, "sparse value %zu lies outside the shape %s",
                            i, fr_value_shape_text(tensor).text);
         memcpy((char *)tensor->data + (size_t)position * size,
                (const char *)values->data + i * size, size);
@@ -135,12 +135,12 @@ static fr_status make_dense(fr_builder *b, fr_value *tensor, const fr_value *val
     return FR_OK;
 }
 
-fr_status fr_elements_from_sparse(fr_builder *b, fr_status status, fr_sparse *parts,
+fr_status fr_elements_from_sparse(fr_loader *l, fr_status status, fr_sparse *parts,
                                   fr_value *tensor) {
     if (status == FR_OK)
-        status = b->settings->description_only
-                     ? fr_elements_skip(b, &parts->dense, parts->values.dtype)
-                     : make_dense(b, &parts->dense, &parts->values, &parts->indices);
+        status = l->settings->description_only
+                     ? fr_elements_skip(l, &parts->dense, parts->values.dtype)
+                     : make_dense(l, &parts->dense, &parts->values, &parts->indices);
     if (status == FR_OK)
         fr_value_assign(tensor, &parts->dense);
     fr_value_release(&parts->values);
@@ -149,8 +149,8 @@ fr_status fr_elements_from_sparse(fr_builder *b, fr_status status, fr_sparse *pa
     return status;
 }
 
-fr_status fr_elements_to_attribute(fr_builder *b, fr_value *tensor, fr_attribute *attribute) {
-    fr_arena *arena = &b->model->arena;
+fr_status fr_elements_to_attribute(fr_loader *l, fr_value *tensor, fr_attribute *attribute) {
+    fr_arena *arena = &l->model->arena;
     fr_value *borrower = fr_arena_copy(arena, tensor, sizeof *tensor);
     if (borrower && tensor->buffer) {
         borrower->buffer = NULL;
@@ -158,5 +158,5 @@ fr_status fr_elements_to_attribute(fr_builder *b, fr_value *tensor, fr_attribute
     }
     fr_value_release(tensor);
     *attribute = (fr_attribute){.type = FR_ATTRIBUTE_TENSOR, .tensor = borrower};
-    return borrower && borrower->data ? FR_OK : fr_out_of_memory(b->err);
+    return borrower && borrower->data ? FR_OK : fr_out_of_memory(l->err);
 }

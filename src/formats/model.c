@@ -38,55 +38,55 @@ static void evict_sources(const fr_model *model) {
     }
 }
 
-static fr_status read_any_format(fr_builder *b, fr_string contents) {
-    b->size_bytes = contents.size;
+static fr_status read_any_format(fr_loader *l, fr_string contents) {
+    l->size_bytes = contents.size;
     if (!contents.size)
-        return fr_fail(b->err, FR_INVALID_ARGUMENT, "it is empty");
+        return fr_fail(l->err, FR_INVALID_ARGUMENT, "it is empty");
     if (fr_ort_recognises(contents)) {
-        FR_TRY(fr_ort_read(b, contents));
+        FR_TRY(fr_ort_read(l, contents));
     } else {
-        FR_TRY(check_onnx(contents, b->err));
-        FR_TRY(fr_onnx_read(b, contents));
+        FR_TRY(check_onnx(contents, l->err));
+        FR_TRY(fr_onnx_read(l, contents));
     }
-    evict_sources(b->model);
-    return fr_builder_finish(b);
+    evict_sources(l->model);
+    return fr_loader_finish(l);
 }
 
-static fr_status read_contents(fr_builder *b, fr_string contents) {
-    const fr_status status = read_any_format(b, contents);
-    if (status != FR_OK && b->path)
-        fr_error_prefix(b->err, "cannot load '%s'", b->path);
+static fr_status read_contents(fr_loader *l, fr_string contents) {
+    const fr_status status = read_any_format(l, contents);
+    if (status != FR_OK && l->path)
+        fr_error_prefix(l->err, "cannot load '%s'", l->path);
     else if (status != FR_OK)
-        fr_error_prefix(b->err, "cannot load the model");
+        fr_error_prefix(l->err, "cannot load the model");
     return status;
 }
 
-static fr_status read_file(fr_builder *b) {
+static fr_status read_file(fr_loader *l) {
     const fr_source *source;
-    const fr_status status = fr_source_open(b->model, b->path, &source, b->err);
+    const fr_status status = fr_source_open(l->model, l->path, &source, l->err);
     if (status == FR_INVALID_ARGUMENT)
-        return fr_fail(b->err, FR_INVALID_PROTOBUF,
+        return fr_fail(l->err, FR_INVALID_PROTOBUF,
                        "cannot load '%.800s': it is a directory; name the .onnx or .ort file in it",
-                       b->path);
+                       l->path);
     FR_TRY(status);
-    return read_contents(b, (fr_string){source->bytes, source->size});
+    return read_contents(l, (fr_string){source->bytes, source->size});
 }
 
 /* `contents` counts only if there is no path. */
 static fr_status read_model(const char *path, fr_string contents, const fr_read_settings *settings,
                             fr_model **model, fr_error *err) {
-    fr_builder b = {.model = fr_model_create(settings->allocator),
-                    .settings = settings,
-                    .path = path,
-                    .err = err,
-                    .scratch = fr_arena_make(settings->allocator)};
-    const fr_status status = !b.model ? fr_out_of_memory(err)
-                             : path   ? read_file(&b)
-                                      : read_contents(&b, contents);
-    fr_arena_deinit(&b.scratch);
+    fr_loader l = {.model = fr_model_create(settings->allocator),
+                   .settings = settings,
+                   .path = path,
+                   .err = err,
+                   .scratch = fr_arena_make(settings->allocator)};
+    const fr_status status = !l.model ? fr_out_of_memory(err)
+                             : path   ? read_file(&l)
+                                      : read_contents(&l, contents);
+    fr_arena_deinit(&l.scratch);
     if (status != FR_OK)
-        fr_model_destroy(b.model);
-    *model = status == FR_OK ? b.model : NULL;
+        fr_model_destroy(l.model);
+    *model = status == FR_OK ? l.model : NULL;
     return status;
 }
 

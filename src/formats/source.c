@@ -56,57 +56,57 @@ static bool is_blob_of_snapshot(const char *path, const char *folder) {
 }
 
 /* Where the model is itself a link, its data may be beside the file that it links to. */
-static fr_status check_confined(fr_builder *b, const char *path, const char *folder) {
-    FR_TRY(fr_path_resolve(&b->scratch, folder, &folder, b->err));
+static fr_status check_confined(fr_loader *l, const char *path, const char *folder) {
+    FR_TRY(fr_path_resolve(&l->scratch, folder, &folder, l->err));
     if (is_within(path, folder) || is_blob_of_snapshot(path, folder))
         return FR_OK;
     const char *model;
-    if (b->path && fr_path_resolve(&b->scratch, b->path, &model, b->err) == FR_OK) {
-        const char *real_folder = fr_path_folder(&b->scratch, model);
+    if (l->path && fr_path_resolve(&l->scratch, l->path, &model, l->err) == FR_OK) {
+        const char *real_folder = fr_path_folder(&l->scratch, model);
         if (!real_folder)
-            return fr_out_of_memory(b->err);
+            return fr_out_of_memory(l->err);
         if (is_within(path, real_folder))
             return FR_OK;
     }
-    return fr_fail(b->err, FR_FAIL, "it links to '%s', outside the model's folder '%s'", path,
+    return fr_fail(l->err, FR_FAIL, "it links to '%s', outside the model's folder '%s'", path,
                    folder);
 }
 
-static fr_status open_confined(fr_builder *b, fr_string location, const fr_source **source) {
-    const char *folder = b->settings->external_data_folder;
+static fr_status open_confined(fr_loader *l, fr_string location, const fr_source **source) {
+    const char *folder = l->settings->external_data_folder;
     if (!folder || !*folder) {
-        if (!b->path)
-            return fr_fail(b->err, FR_FAIL,
+        if (!l->path)
+            return fr_fail(l->err, FR_FAIL,
                            "a model given as bytes has no folder to look in; load it by its path, "
                            "or set the option external_data_folder");
-        folder = fr_path_folder(&b->scratch, b->path);
+        folder = fr_path_folder(&l->scratch, l->path);
     }
-    const char *name = fr_text_copy(&b->scratch, location);
-    const char *path = folder && name ? fr_arena_format(&b->scratch, "%s/%s", folder, name) : NULL;
+    const char *name = fr_text_copy(&l->scratch, location);
+    const char *path = folder && name ? fr_arena_format(&l->scratch, "%s/%s", folder, name) : NULL;
     if (!path)
-        return fr_out_of_memory(b->err);
+        return fr_out_of_memory(l->err);
     if (strlen(name) != location.size || !stays_inside(name))
-        return fr_fail(b->err, FR_FAIL, "its path must be relative and inside the model's folder");
-    if (fr_path_resolve(&b->scratch, path, &path, b->err) != FR_OK) {
-        fr_error_append(b->err, "; the model needs this file beside it");
-        return b->err->status = FR_FAIL;
+        return fr_fail(l->err, FR_FAIL, "its path must be relative and inside the model's folder");
+    if (fr_path_resolve(&l->scratch, path, &path, l->err) != FR_OK) {
+        fr_error_append(l->err, "; the model needs this file beside it");
+        return l->err->status = FR_FAIL;
     }
-    FR_TRY(check_confined(b, path, folder));
+    FR_TRY(check_confined(l, path, folder));
     if (!fr_path_is_plain_file(path))
-        return fr_fail(b->err, FR_FAIL, "'%s' is not a regular file", path);
-    FR_TRY(fr_source_open(b->model, path, source, b->err));
+        return fr_fail(l->err, FR_FAIL, "'%s' is not a regular file", path);
+    FR_TRY(fr_source_open(l->model, path, source, l->err));
     if (fr_text_starts_with((fr_string){(*source)->bytes, (*source)->size}, FR_GIT_LFS_MAGIC))
-        return fr_fail(b->err, FR_FAIL, "it is " FR_GIT_LFS_VERDICT);
+        return fr_fail(l->err, FR_FAIL, "it is " FR_GIT_LFS_VERDICT);
     return FR_OK;
 }
 
-fr_status fr_source_open_external(fr_builder *b, fr_string location, const fr_source **source) {
-    void **slot = fr_table_slot(&b->data_files, &b->scratch, location.data, location.size);
+fr_status fr_source_open_external(fr_loader *l, fr_string location, const fr_source **source) {
+    void **slot = fr_table_slot(&l->data_files, &l->scratch, location.data, location.size);
     if (!slot)
-        return fr_out_of_memory(b->err);
+        return fr_out_of_memory(l->err);
     *source = *slot;
     if (!*source)
-        FR_TRY(open_confined(b, location, source));
+        FR_TRY(open_confined(l, location, source));
     *slot = (void *)*source;
     return FR_OK;
 }

@@ -27,44 +27,44 @@ static bool holds_tensor(uint32_t field) {
     return field == ATTRIBUTE_TENSOR || field == ATTRIBUTE_SPARSE_TENSOR;
 }
 
-static fr_status read_tensor(fr_builder *b, fr_string message, uint32_t field, fr_value *tensor) {
+static fr_status read_tensor(fr_loader *l, fr_string message, uint32_t field, fr_value *tensor) {
     return field == ATTRIBUTE_TENSOR
-               ? fr_onnx_read_tensor(b, fr_pb_bytes(message, field), tensor)
-               : fr_onnx_read_sparse_tensor(b, fr_pb_bytes(message, field), tensor);
+               ? fr_onnx_read_tensor(l, fr_pb_bytes(message, field), tensor)
+               : fr_onnx_read_sparse_tensor(l, fr_pb_bytes(message, field), tensor);
 }
 
 /* Into scratch memory. */
-static fr_status read_numbers(fr_builder *b, fr_string message, uint32_t field,
+static fr_status read_numbers(fr_loader *l, fr_string message, uint32_t field,
                               fr_attribute *attribute) {
     const bool are_ints = field == ATTRIBUTE_INTS;
     const fr_wire wire = are_ints ? FR_WIRE_VARINT : FR_WIRE_FIXED32;
     const size_t item_bytes = are_ints ? sizeof(int64_t) : sizeof(float);
     const size_t count = fr_pb_numbers(message, field, wire, NULL, 0, 0);
-    void *items = fr_arena_array(&b->scratch, count, item_bytes);
+    void *items = fr_arena_array(&l->scratch, count, item_bytes);
     if (!items)
-        return fr_out_of_memory(b->err);
+        return fr_out_of_memory(l->err);
     fr_pb_numbers(message, field, wire, items, item_bytes, count);
     *attribute = fr_numbers_attribute(item_bytes, items, count);
     return FR_OK;
 }
 
-static fr_status read_strings(fr_builder *b, fr_string message, fr_attribute *attribute) {
+static fr_status read_strings(fr_loader *l, fr_string message, fr_attribute *attribute) {
     fr_string *strings;
-    FR_TRY(fr_builder_strings_attribute(b, fr_pb_count(message, ATTRIBUTE_STRINGS), &strings,
-                                        attribute));
+    FR_TRY(fr_loader_strings_attribute(l, fr_pb_count(message, ATTRIBUTE_STRINGS), &strings,
+                                       attribute));
     FR_EACH_FIELD (string, message, ATTRIBUTE_STRINGS)
         *strings++ = string;
     return FR_OK;
 }
 
-static fr_status read_type(fr_builder *b, fr_string message, fr_attribute *attribute) {
-    fr_port *type = FR_NEW(&b->model->arena, fr_port, 1);
+static fr_status read_type(fr_loader *l, fr_string message, fr_attribute *attribute) {
+    fr_port *type = FR_NEW(&l->model->arena, fr_port, 1);
     *attribute = (fr_attribute){.type = FR_ATTRIBUTE_TYPE, .port = type};
-    return type ? fr_onnx_read_type(b, message, type) : fr_out_of_memory(b->err);
+    return type ? fr_onnx_read_type(l, message, type) : fr_out_of_memory(l->err);
 }
 
 /* Any value but a tensor or a graph. */
-static fr_status read_plain(fr_builder *b, fr_string message, uint32_t field,
+static fr_status read_plain(fr_loader *l, fr_string message, uint32_t field,
                             fr_attribute *attribute) {
     switch (field) {
     case ATTRIBUTE_INT:
@@ -74,28 +74,27 @@ static fr_status read_plain(fr_builder *b, fr_string message, uint32_t field,
         *attribute = fr_float_attribute(NULL, fr_pb_float(message, field));
         return FR_OK;
     case ATTRIBUTE_INTS:
-    case ATTRIBUTE_FLOATS: return read_numbers(b, message, field, attribute);
+    case ATTRIBUTE_FLOATS: return read_numbers(l, message, field, attribute);
     case ATTRIBUTE_STRING:
-        return fr_builder_string_attribute(b, fr_pb_bytes(message, field), attribute);
-    case ATTRIBUTE_STRINGS: return read_strings(b, message, attribute);
-    case ATTRIBUTE_TYPE_PROTO: return read_type(b, fr_pb_bytes(message, field), attribute);
-    default:
-        return fr_builder_refuse_attribute(b, fr_pb_int(message, ATTRIBUTE_TYPE, 0), attribute);
+        return fr_loader_string_attribute(l, fr_pb_bytes(message, field), attribute);
+    case ATTRIBUTE_STRINGS: return read_strings(l, message, attribute);
+    case ATTRIBUTE_TYPE_PROTO: return read_type(l, fr_pb_bytes(message, field), attribute);
+    default: return fr_loader_refuse_attribute(l, fr_pb_int(message, ATTRIBUTE_TYPE, 0), attribute);
     }
 }
 
 static fr_status read_value(fr_onnx_argument argument, fr_node *node, fr_attribute *attribute) {
-    fr_builder *b = argument.place->reader->builder;
+    fr_loader *l = argument.place->reader->loader;
     const uint32_t field = value_field(argument.attribute);
     if (holds_tensor(field)) {
         fr_value tensor = {0};
-        FR_TRY(read_tensor(b, argument.attribute, field, &tensor));
-        return fr_elements_to_attribute(b, &tensor, attribute);
+        FR_TRY(read_tensor(l, argument.attribute, field, &tensor));
+        return fr_elements_to_attribute(l, &tensor, attribute);
     }
     if (field != ATTRIBUTE_GRAPH)
-        return read_plain(b, argument.attribute, field, attribute);
+        return read_plain(l, argument.attribute, field, attribute);
     fr_scope scope;
-    FR_TRY(fr_builder_graph_attribute(b, argument.place->scope, node, &scope, attribute));
+    FR_TRY(fr_loader_graph_attribute(l, argument.place->scope, node, &scope, attribute));
     const fr_onnx_place inside = {argument.place->reader, &scope, argument.place->call};
     return fr_onnx_read_graph(&inside, fr_pb_bytes(argument.attribute, field));
 }
@@ -108,20 +107,20 @@ static fr_status read_attribute(const fr_onnx_place *place, fr_string message, f
     if (!argument.attribute.data)
         return FR_OK;
     FR_TRY(read_value(argument, node, &attribute));
-    return fr_builder_add_attribute(place->reader->builder, node, name, attribute);
+    return fr_loader_add_attribute(place->reader->loader, node, name, attribute);
 }
 
 fr_status fr_onnx_read_attributes(const fr_onnx_place *place, fr_string message, fr_node *node) {
     FR_EACH_FIELD (attribute, message, NODE_ATTRIBUTE) {
         const fr_string name = fr_pb_bytes(attribute, ATTRIBUTE_NAME);
-        FR_TRY(fr_builder_blame(place->reader->builder, "attribute", name,
-                                read_attribute(place, attribute, name, node)));
+        FR_TRY(fr_loader_blame(place->reader->loader, "attribute", name,
+                               read_attribute(place, attribute, name, node)));
     }
     return FR_OK;
 }
 
 /* A scalar or a vector, from an attribute that read_plain has made. */
-static fr_status tensor_of(fr_builder *b, const fr_attribute *value, fr_value *tensor) {
+static fr_status tensor_of(fr_loader *l, const fr_attribute *value, fr_value *tensor) {
     const fr_attribute_type type = value->type;
     const bool is_list =
         type == FR_ATTRIBUTE_INTS || type == FR_ATTRIBUTE_FLOATS || type == FR_ATTRIBUTE_STRINGS;
@@ -130,8 +129,8 @@ static fr_status tensor_of(fr_builder *b, const fr_attribute *value, fr_value *t
                                                                                        : FR_STRING;
     /* The members of the union all start at one address. */
     fr_value view = {.data = (void *)(is_list ? value->ints : &value->i)};
-    FR_TRY(fr_value_describe(&view, dtype, &(int64_t){(int64_t)value->count}, is_list, b->err));
-    return fr_value_clone(tensor, &view, &b->model->heap, b->err);
+    FR_TRY(fr_value_describe(&view, dtype, &(int64_t){(int64_t)value->count}, is_list, l->err));
+    return fr_value_clone(tensor, &view, &l->model->heap, l->err);
 }
 
 static bool can_be_constant(uint32_t field) {
@@ -141,7 +140,7 @@ static bool can_be_constant(uint32_t field) {
 
 /* Goes by the attribute's type and not its name, as ONNX Runtime does: exporters write value=1. */
 fr_status fr_onnx_read_constant(const fr_onnx_place *place, fr_string node, fr_value *tensor) {
-    fr_builder *b = place->reader->builder;
+    fr_loader *l = place->reader->loader;
     FR_EACH_FIELD (attribute, node, NODE_ATTRIBUTE) {
         fr_onnx_argument argument;
         FR_TRY(fr_onnx_follow_reference(place, attribute, &argument));
@@ -149,10 +148,10 @@ fr_status fr_onnx_read_constant(const fr_onnx_place *place, fr_string node, fr_v
         if (!argument.attribute.data || !can_be_constant(field))
             continue;
         if (holds_tensor(field))
-            return read_tensor(b, argument.attribute, field, tensor);
+            return read_tensor(l, argument.attribute, field, tensor);
         fr_attribute value;
-        FR_TRY(read_plain(b, argument.attribute, field, &value));
-        return tensor_of(b, &value, tensor);
+        FR_TRY(read_plain(l, argument.attribute, field, &value));
+        return tensor_of(l, &value, tensor);
     }
-    return fr_fail(b->err, FR_FAIL, "it has no attribute that gives its value");
+    return fr_fail(l->err, FR_FAIL, "it has no attribute that gives its value");
 }

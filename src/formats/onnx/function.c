@@ -17,12 +17,12 @@ typedef struct fr_onnx_function {
     fr_table opsets;
 } fr_onnx_function;
 
-static fr_status make_key(fr_builder *b, fr_string domain, fr_string name, fr_string overload,
+static fr_status make_key(fr_loader *l, fr_string domain, fr_string name, fr_string overload,
                           fr_string *key) {
     const fr_string parts[] = {fr_canonical_domain(domain), name, overload};
-    char *bytes = FR_NEW(&b->scratch, char, parts[0].size + name.size + overload.size + 3);
+    char *bytes = FR_NEW(&l->scratch, char, parts[0].size + name.size + overload.size + 3);
     if (!bytes)
-        return fr_out_of_memory(b->err);
+        return fr_out_of_memory(l->err);
     *key = (fr_string){bytes, 0};
     for (size_t i = 0; i < FR_COUNT_OF(parts); key->size += parts[i++].size + 1)
         if (parts[i].size)
@@ -31,16 +31,16 @@ static fr_status make_key(fr_builder *b, fr_string domain, fr_string name, fr_st
 }
 
 fr_status fr_onnx_index_functions(fr_onnx_reader *reader, fr_string model) {
-    fr_builder *b = reader->builder;
+    fr_loader *l = reader->loader;
     FR_EACH_FIELD (message, model, MODEL_FUNCTION) {
         fr_string key;
-        FR_TRY(make_key(b, fr_pb_bytes(message, FUNCTION_DOMAIN),
+        FR_TRY(make_key(l, fr_pb_bytes(message, FUNCTION_DOMAIN),
                         fr_pb_bytes(message, FUNCTION_NAME),
                         fr_pb_bytes(message, FUNCTION_OVERLOAD), &key));
         fr_onnx_function function = {.message = message,
                                      .node_count = fr_pb_count(message, FUNCTION_NODE)};
-        FR_TRY(fr_onnx_read_opsets(b, message, FUNCTION_OPSET_IMPORT, &function.opsets));
-        FR_TRY(fr_builder_remember(b, &reader->functions, key, &function, sizeof function));
+        FR_TRY(fr_onnx_read_opsets(l, message, FUNCTION_OPSET_IMPORT, &function.opsets));
+        FR_TRY(fr_loader_remember(l, &reader->functions, key, &function, sizeof function));
     }
     return FR_OK;
 }
@@ -51,21 +51,21 @@ fr_status fr_onnx_find_function(fr_onnx_reader *reader, fr_string node,
     if (!reader->functions.count)
         return FR_OK;
     fr_string key;
-    FR_TRY(make_key(reader->builder, fr_pb_bytes(node, NODE_DOMAIN),
-                    fr_pb_bytes(node, NODE_OP_TYPE), fr_pb_bytes(node, NODE_OVERLOAD), &key));
+    FR_TRY(make_key(reader->loader, fr_pb_bytes(node, NODE_DOMAIN), fr_pb_bytes(node, NODE_OP_TYPE),
+                    fr_pb_bytes(node, NODE_OVERLOAD), &key));
     *function = fr_table_get(&reader->functions, key.data, key.size);
     return FR_OK;
 }
 
 static fr_status charge(fr_onnx_reader *reader, size_t node_count, size_t size_bytes) {
-    const fr_builder *b = reader->builder;
+    const fr_loader *l = reader->loader;
     const size_t limit_bytes =
-        fr_size_add(INLINING_BYTES, fr_size_mul(b->size_bytes, INLINING_BYTES_PER_FILE_BYTE));
+        fr_size_add(INLINING_BYTES, fr_size_mul(l->size_bytes, INLINING_BYTES_PER_FILE_BYTE));
     reader->inlined_node_count += node_count;
     reader->inlined_bytes = fr_size_add(reader->inlined_bytes, size_bytes);
     if (reader->inlined_node_count > MAX_INLINED_NODES || reader->inlined_bytes > limit_bytes ||
-        b->model->arena.total_bytes + b->scratch.total_bytes > limit_bytes)
-        return fr_fail(b->err, FR_INVALID_GRAPH,
+        l->model->arena.total_bytes + l->scratch.total_bytes > limit_bytes)
+        return fr_fail(l->err, FR_INVALID_GRAPH,
                        "the model's functions expand to more than %zu nodes or %zu bytes",
                        MAX_INLINED_NODES, limit_bytes);
     return FR_OK;
@@ -78,7 +78,7 @@ fr_status fr_onnx_follow_reference(const fr_onnx_place *place, fr_string attribu
     if (!name.size)
         return FR_OK;
     if (!place->call)
-        return fr_fail(place->reader->builder->err, FR_INVALID_GRAPH,
+        return fr_fail(place->reader->loader->err, FR_INVALID_GRAPH,
                        "it refers to the attribute '%.*s' of a function, but is in none",
                        FR_TEXT_ARGS(name));
     const fr_onnx_argument *given = fr_table_get(&place->call->arguments, name.data, name.size);
@@ -87,15 +87,15 @@ fr_status fr_onnx_follow_reference(const fr_onnx_place *place, fr_string attribu
 }
 
 fr_status fr_onnx_qualified_name(const fr_onnx_place *place, fr_string node, fr_string *name) {
-    fr_builder *b = place->reader->builder;
+    fr_loader *l = place->reader->loader;
     *name = fr_onnx_node_name(node);
     if (!place->call)
         return FR_OK;
     const fr_string prefix = place->call->name;
     const char *joined =
-        fr_arena_format(&b->scratch, "%.*s/%.*s", FR_TEXT_ARGS(prefix), FR_TEXT_ARGS(*name));
+        fr_arena_format(&l->scratch, "%.*s/%.*s", FR_TEXT_ARGS(prefix), FR_TEXT_ARGS(*name));
     if (!joined)
-        return fr_out_of_memory(b->err);
+        return fr_out_of_memory(l->err);
     *name = fr_text_of(joined);
     return FR_OK;
 }
@@ -103,13 +103,13 @@ fr_status fr_onnx_qualified_name(const fr_onnx_place *place, fr_string node, fr_
 /* Those bound later win. */
 static fr_status bind_attributes(const fr_onnx_place *place, fr_string message, uint32_t field,
                                  fr_onnx_call *call) {
-    fr_builder *b = place->reader->builder;
+    fr_loader *l = place->reader->loader;
     FR_EACH_FIELD (attribute, message, field) {
         fr_onnx_argument argument;
         FR_TRY(fr_onnx_follow_reference(place, attribute, &argument));
         if (argument.attribute.data)
-            FR_TRY(fr_builder_remember(b, &call->arguments, fr_pb_bytes(attribute, ATTRIBUTE_NAME),
-                                       &argument, sizeof argument));
+            FR_TRY(fr_loader_remember(l, &call->arguments, fr_pb_bytes(attribute, ATTRIBUTE_NAME),
+                                      &argument, sizeof argument));
     }
     return FR_OK;
 }
@@ -119,25 +119,25 @@ static fr_status take_edge(const fr_onnx_place *caller, fr_string *node, uint32_
                            fr_edge **edge) {
     fr_string name = {0};
     fr_pb_next(node, field, &name);
-    return fr_scope_find(caller->reader->builder, caller->scope, name, edge);
+    return fr_scope_find(caller->reader->loader, caller->scope, name, edge);
 }
 
 static fr_status bind_edges(const fr_onnx_place *caller, fr_string node, fr_string function,
                             fr_scope *scope) {
-    fr_builder *b = caller->reader->builder;
+    fr_loader *l = caller->reader->loader;
     fr_string inputs = node, outputs = node;
     fr_edge *edge;
     FR_EACH_FIELD (name, function, FUNCTION_INPUT) {
         FR_TRY(take_edge(caller, &inputs, NODE_INPUT, &edge));
-        FR_TRY(fr_scope_bind_input(b, scope, name, edge));
+        FR_TRY(fr_scope_bind_input(l, scope, name, edge));
     }
     FR_EACH_FIELD (name, function, FUNCTION_OUTPUT) {
         FR_TRY(take_edge(caller, &outputs, NODE_OUTPUT, &edge));
-        FR_TRY(fr_scope_bind_output(b, scope, name, edge));
+        FR_TRY(fr_scope_bind_output(l, scope, name, edge));
     }
     if (fr_pb_count(inputs, NODE_INPUT) || fr_pb_count(outputs, NODE_OUTPUT))
         return fr_fail(
-            b->err, FR_INVALID_GRAPH,
+            l->err, FR_INVALID_GRAPH,
             "the function has %zu inputs and %zu outputs, but is called with %zu and %zu",
             fr_pb_count(function, FUNCTION_INPUT), fr_pb_count(function, FUNCTION_OUTPUT),
             fr_pb_count(node, NODE_INPUT), fr_pb_count(node, NODE_OUTPUT));
@@ -147,14 +147,14 @@ static fr_status bind_edges(const fr_onnx_place *caller, fr_string node, fr_stri
 /* No node has produced the caller's edge for an output that is an input, or is returned twice. */
 static fr_status forward_outputs(const fr_onnx_place *caller, fr_string node,
                                  const fr_onnx_place *callee) {
-    fr_builder *b = caller->reader->builder;
+    fr_loader *l = caller->reader->loader;
     FR_EACH_FIELD (name, callee->call->function->message, FUNCTION_OUTPUT) {
         fr_edge *wanted, *result;
         FR_TRY(take_edge(caller, &node, NODE_OUTPUT, &wanted));
         if (!wanted)
             continue;
-        if (fr_scope_find(b, callee->scope, name, &result) != FR_OK || !result)
-            return fr_fail(b->err, FR_INVALID_GRAPH,
+        if (fr_scope_find(l, callee->scope, name, &result) != FR_OK || !result)
+            return fr_fail(l->err, FR_INVALID_GRAPH,
                            "nothing produces the function's output '%.*s'", FR_TEXT_ARGS(name));
         if (wanted->producer || wanted->constant)
             continue;
@@ -165,7 +165,7 @@ static fr_status forward_outputs(const fr_onnx_place *caller, fr_string node,
             .input_count = 1,
             .output_count = 1};
         fr_node *identity;
-        FR_TRY(fr_scope_add_node(b, callee->scope, &header, &identity));
+        FR_TRY(fr_scope_add_node(l, callee->scope, &header, &identity));
         fr_node_set_input(identity, 0, result);
         fr_node_set_output(identity, 0, wanted);
     }
@@ -176,7 +176,7 @@ fr_status fr_onnx_inline(const fr_onnx_place *place, fr_string node,
                          const fr_onnx_function *function) {
     for (const fr_onnx_call *outer = place->call; outer; outer = outer->caller)
         if (outer->function == function)
-            return fr_fail(place->reader->builder->err, FR_INVALID_GRAPH,
+            return fr_fail(place->reader->loader->err, FR_INVALID_GRAPH,
                            "the function calls itself, which ONNX does not allow");
     FR_TRY(charge(place->reader, function->node_count, function->message.size));
     fr_scope scope = {.graph = place->scope->graph, .is_call = true};

@@ -2,7 +2,7 @@
 #ifndef FR_FORMATS_ONNX_ONNX_H
 #define FR_FORMATS_ONNX_ONNX_H
 
-#include "formats/builder.h"
+#include "formats/loader.h"
 
 /* Checks that the bytes are a well-formed ModelProto with a graph. */
 fr_status fr_onnx_check(fr_string model, fr_error *err);
@@ -11,6 +11,6 @@ fr_status fr_onnx_check(fr_string model, fr_error *err);
 bool fr_onnx_is_tensor(fr_string bytes);
 
 /* The bytes have passed fr_onnx_check. */
-fr_status fr_onnx_read(fr_builder *b, fr_string model);
+fr_status fr_onnx_read(fr_loader *l, fr_string model);
 
 #endif

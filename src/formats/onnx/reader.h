@@ -2,12 +2,12 @@
 #ifndef FR_FORMATS_ONNX_READER_H
 #define FR_FORMATS_ONNX_READER_H
 
-#include "formats/builder.h"
+#include "formats/loader.h"
 #include "formats/onnx/fields.h"
 #include "formats/protobuf.h"
 
 typedef struct fr_onnx_reader {
-    fr_builder *builder;
+    fr_loader *loader;
     fr_table opsets;    /* the model's imports: a domain's int64_t version */
     fr_table functions; /* by domain, name and overload */
     size_t inlined_bytes, inlined_node_count;
@@ -36,7 +36,7 @@ typedef struct fr_onnx_call {
 } fr_onnx_call;
 
 /* model.c */
-fr_status fr_onnx_read_opsets(fr_builder *b, fr_string message, uint32_t field, fr_table *opsets);
+fr_status fr_onnx_read_opsets(fr_loader *l, fr_string message, uint32_t field, fr_table *opsets);
 int64_t fr_onnx_opset(const fr_onnx_place *place, fr_string domain);
 
 /* graph.c. A node with no name goes by that of its first output. */
@@ -63,10 +63,10 @@ fr_status fr_onnx_follow_reference(const fr_onnx_place *place, fr_string attribu
                                    fr_onnx_argument *argument);
 
 /* tensor.c. The tensor starts zeroed, and holds nothing after a failure. */
-fr_status fr_onnx_read_tensor(fr_builder *b, fr_string message, fr_value *tensor);
-fr_status fr_onnx_read_sparse_tensor(fr_builder *b, fr_string message, fr_value *tensor);
+fr_status fr_onnx_read_tensor(fr_loader *l, fr_string message, fr_value *tensor);
+fr_status fr_onnx_read_sparse_tensor(fr_loader *l, fr_string message, fr_value *tensor);
 
 /* type.c */
-fr_status fr_onnx_read_type(fr_builder *b, fr_string message, fr_port *type);
+fr_status fr_onnx_read_type(fr_loader *l, fr_string message, fr_port *type);
 
 #endif

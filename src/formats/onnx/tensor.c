@@ -25,32 +25,32 @@ static typed_list typed_list_of(fr_dtype dtype) {
     }
 }
 
-static fr_status read_typed_list(fr_builder *b, fr_string message, fr_value *tensor) {
+static fr_status read_typed_list(fr_loader *l, fr_string message, fr_value *tensor) {
     const typed_list list = typed_list_of(tensor->dtype);
     const size_t stored_bytes = fr_elements_stored_bytes(tensor);
     const size_t count = fr_pb_numbers(message, list.field, list.wire, NULL, 0, 0);
     if (count != stored_bytes / list.item_bytes)
-        return fr_fail(b->err, FR_INVALID_ARGUMENT, "%s%s needs %zu numbers, but the file has %zu",
+        return fr_fail(l->err, FR_INVALID_ARGUMENT, "%s%s needs %zu numbers, but the file has %zu",
                        fr_dtype_name(tensor->dtype), fr_value_shape_text(tensor).text,
                        stored_bytes / list.item_bytes, count);
     /* Floats that are packed in one run are the same bytes as raw data. */
     const fr_string run = fr_pb_bytes(message, list.field);
     if (list.wire != FR_WIRE_VARINT && run.size == stored_bytes)
-        return fr_elements_from_bytes(b, tensor, run);
+        return fr_elements_from_bytes(l, tensor, run);
 
     const bool is_converted = fr_elements_are_converted(tensor->dtype);
     if (!is_converted)
-        FR_TRY(fr_value_allocate(tensor, &b->model->heap, b->err));
-    char *stored = is_converted ? fr_arena_bytes(&b->scratch, stored_bytes) : tensor->data;
+        FR_TRY(fr_value_allocate(tensor, &l->model->heap, l->err));
+    char *stored = is_converted ? fr_arena_bytes(&l->scratch, stored_bytes) : tensor->data;
     if (!stored)
-        return fr_out_of_memory(b->err);
+        return fr_out_of_memory(l->err);
     fr_pb_numbers(message, list.field, list.wire, stored, list.item_bytes, count);
-    return is_converted ? fr_elements_from_bytes(b, tensor, (fr_string){stored, stored_bytes})
+    return is_converted ? fr_elements_from_bytes(l, tensor, (fr_string){stored, stored_bytes})
                         : FR_OK;
 }
 
-static fr_status read_strings(fr_builder *b, fr_string message, fr_value *tensor) {
-    FR_TRY(fr_elements_reserve_strings(b, tensor, fr_pb_count(message, TENSOR_STRING_DATA)));
+static fr_status read_strings(fr_loader *l, fr_string message, fr_value *tensor) {
+    FR_TRY(fr_elements_reserve_strings(l, tensor, fr_pb_count(message, TENSOR_STRING_DATA)));
     fr_string *strings = tensor->data;
     FR_EACH_FIELD (string, message, TENSOR_STRING_DATA)
         *strings++ = string;
@@ -66,74 +66,74 @@ static fr_string external_entry(fr_string message, const char *key) {
 }
 
 /* An absent number is 0. */
-static fr_status external_number(fr_builder *b, fr_string message, const char *key,
+static fr_status external_number(fr_loader *l, fr_string message, const char *key,
                                  int64_t *number) {
     const fr_string text = external_entry(message, key);
     fr_string rest = text;
     fr_text_take_number(&rest, number);
     if (rest.size)
-        return fr_fail(b->err, FR_FAIL, "its %s must be a number of bytes, but is '%.*s'", key,
+        return fr_fail(l->err, FR_FAIL, "its %s must be a number of bytes, but is '%.*s'", key,
                        FR_TEXT_ARGS(text));
     return FR_OK;
 }
 
-static fr_status read_external(fr_builder *b, fr_string message, fr_string location,
+static fr_status read_external(fr_loader *l, fr_string message, fr_string location,
                                fr_value *tensor) {
     const size_t size = fr_elements_stored_bytes(tensor);
     int64_t offset, length;
-    FR_TRY(external_number(b, message, "offset", &offset));
-    FR_TRY(external_number(b, message, "length", &length));
+    FR_TRY(external_number(l, message, "offset", &offset));
+    FR_TRY(external_number(l, message, "length", &length));
     if (length && (uint64_t)length != size)
-        return fr_fail(b->err, FR_FAIL, "%s%s needs %zu bytes, but its length is %" PRId64,
+        return fr_fail(l->err, FR_FAIL, "%s%s needs %zu bytes, but its length is %" PRId64,
                        fr_dtype_name(tensor->dtype), fr_value_shape_text(tensor).text, size,
                        length);
     const fr_source *file;
-    FR_TRY(fr_source_open_external(b, location, &file));
+    FR_TRY(fr_source_open_external(l, location, &file));
     if ((uint64_t)offset + size > file->size)
-        return fr_fail(b->err, FR_FAIL,
+        return fr_fail(l->err, FR_FAIL,
                        "%zu bytes are needed at offset %" PRId64
                        ", but the file has only %zu; download or copy it again",
                        size, offset, file->size);
-    return fr_elements_from_bytes(b, tensor, (fr_string){file->bytes + offset, size});
+    return fr_elements_from_bytes(l, tensor, (fr_string){file->bytes + offset, size});
 }
 
-static fr_status read_elements(fr_builder *b, fr_string message, fr_value *tensor) {
+static fr_status read_elements(fr_loader *l, fr_string message, fr_value *tensor) {
     if (fr_pb_int(message, TENSOR_IS_EXTERNAL, false)) {
         const fr_string location = external_entry(message, "location");
-        return fr_builder_blame(b, "external data", location,
-                                read_external(b, message, location, tensor));
+        return fr_loader_blame(l, "external data", location,
+                               read_external(l, message, location, tensor));
     }
     const fr_string raw = fr_pb_bytes(message, TENSOR_RAW_DATA);
     if (raw.size)
-        return fr_elements_from_bytes(b, tensor, raw);
-    return tensor->dtype == FR_STRING ? read_strings(b, message, tensor)
-                                      : read_typed_list(b, message, tensor);
+        return fr_elements_from_bytes(l, tensor, raw);
+    return tensor->dtype == FR_STRING ? read_strings(l, message, tensor)
+                                      : read_typed_list(l, message, tensor);
 }
 
-static fr_status describe(fr_builder *b, fr_string message, uint32_t dims_field, int64_t dtype,
+static fr_status describe(fr_loader *l, fr_string message, uint32_t dims_field, int64_t dtype,
                           fr_value *tensor) {
     int64_t dims[FR_MAX_RANK];
     const size_t rank =
         fr_pb_numbers(message, dims_field, FR_WIRE_VARINT, dims, sizeof *dims, FR_MAX_RANK);
-    return fr_elements_describe(b, tensor, dtype, dims, rank);
+    return fr_elements_describe(l, tensor, dtype, dims, rank);
 }
 
-fr_status fr_onnx_read_tensor(fr_builder *b, fr_string message, fr_value *tensor) {
-    if (b->settings->description_only)
-        return fr_elements_skip(b, tensor, fr_pb_int(message, TENSOR_DATA_TYPE, FR_UNDEFINED));
-    FR_TRY(describe(b, message, TENSOR_DIMS, fr_pb_int(message, TENSOR_DATA_TYPE, FR_UNDEFINED),
+fr_status fr_onnx_read_tensor(fr_loader *l, fr_string message, fr_value *tensor) {
+    if (l->settings->description_only)
+        return fr_elements_skip(l, tensor, fr_pb_int(message, TENSOR_DATA_TYPE, FR_UNDEFINED));
+    FR_TRY(describe(l, message, TENSOR_DIMS, fr_pb_int(message, TENSOR_DATA_TYPE, FR_UNDEFINED),
                     tensor));
-    return read_elements(b, message, tensor);
+    return read_elements(l, message, tensor);
 }
 
-static fr_status read_sparse_parts(fr_builder *b, fr_string message, fr_sparse *sparse) {
-    FR_TRY(fr_onnx_read_tensor(b, fr_pb_bytes(message, SPARSE_VALUES), &sparse->values));
+static fr_status read_sparse_parts(fr_loader *l, fr_string message, fr_sparse *sparse) {
+    FR_TRY(fr_onnx_read_tensor(l, fr_pb_bytes(message, SPARSE_VALUES), &sparse->values));
     if (sparse->values.count)
-        FR_TRY(fr_onnx_read_tensor(b, fr_pb_bytes(message, SPARSE_INDICES), &sparse->indices));
-    return describe(b, message, SPARSE_DIMS, sparse->values.dtype, &sparse->dense);
+        FR_TRY(fr_onnx_read_tensor(l, fr_pb_bytes(message, SPARSE_INDICES), &sparse->indices));
+    return describe(l, message, SPARSE_DIMS, sparse->values.dtype, &sparse->dense);
 }
 
-fr_status fr_onnx_read_sparse_tensor(fr_builder *b, fr_string message, fr_value *tensor) {
+fr_status fr_onnx_read_sparse_tensor(fr_loader *l, fr_string message, fr_value *tensor) {
     fr_sparse sparse = {0};
-    return fr_elements_from_sparse(b, read_sparse_parts(b, message, &sparse), &sparse, tensor);
+    return fr_elements_from_sparse(l, read_sparse_parts(l, message, &sparse), &sparse, tensor);
 }
