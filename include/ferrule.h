@@ -253,6 +253,18 @@ FR_API void fr_options_destroy(fr_options *options);
 FR_API FR_MUST_CHECK fr_status fr_options_set(fr_options *options, const char *name,
                                               const char *value, fr_error *err);
 
+/* Replaces the model's initializer of this name, whose external data is then never opened. The type
+ * and shape must be the same. A name that the model lacks is ignored, unless it is listed in the
+ * option required_initializer. The elements are borrowed until the last session is created. */
+FR_API FR_MUST_CHECK fr_status fr_options_add_initializer(fr_options *options, const char *name,
+                                                          const fr_value *value, fr_error *err);
+
+/* Stands in for the external data file that the model calls `name`. The bytes are borrowed until
+ * the last session is created. */
+FR_API FR_MUST_CHECK fr_status fr_options_add_external_file(fr_options *options, const char *name,
+                                                            const void *bytes, size_t size,
+                                                            fr_error *err);
+
 /* Sends the session's messages to `callback` in place of stderr; NULL undoes that. */
 FR_API void fr_options_set_log_callback(fr_options *options, fr_log_callback callback,
                                         void *user_data);

@@ -29,7 +29,20 @@ fr_status fr_loader_blame_node(fr_loader *l, fr_string name, fr_string op_type, 
     return status;
 }
 
+static fr_status check_required_initializers(fr_loader *l) {
+    for (size_t i = 0; i < l->settings->required_initializer_count; i++) {
+        const char *name = l->settings->required_initializers[i];
+        if (!fr_table_get(&l->replaced, name, strlen(name)))
+            return fr_fail(l->err, FR_FAIL, "initializer '%.256s' is to be replaced, but %s", name,
+                           fr_table_get(&l->settings->initializers, name, strlen(name))
+                               ? "the model has none of that name"
+                               : "none of that name was added");
+    }
+    return FR_OK;
+}
+
 fr_status fr_loader_finish(fr_loader *l) {
+    FR_TRY(check_required_initializers(l));
     for (size_t i = 0; i < l->flaws.count; i++) {
         const fr_flaw *flaw = &l->flaws.items[i];
         if (flaw->edge->use_count)

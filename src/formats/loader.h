@@ -28,6 +28,7 @@ typedef struct fr_loader {
     FR_VECTOR(fr_opset) opsets;
     FR_VECTOR(fr_operator_count *) operators;
     fr_table operators_by_domain, data_files;
+    fr_table replaced; /* the names of the added initializers that were used */
     FR_VECTOR(fr_edge *) overridable_inputs;
     FR_VECTOR(fr_flaw) flaws;
     fr_edge omitted; /* what the name of a function's omitted input stands for */
@@ -109,6 +110,9 @@ fr_status fr_loader_add_attribute(fr_loader *l, fr_node *node, fr_string name,
 static inline bool fr_scope_is_main(const fr_scope *scope) {
     return !scope->graph->owner;
 }
+
+/* What the caller has added in place of a constant, which then need only be described; or NULL. */
+const fr_value *fr_scope_replacement(const fr_loader *l, const fr_scope *scope, fr_string name);
 
 /* Takes over the value's reference. Of two constants with one name, the later wins. */
 fr_status fr_scope_define_constant(fr_loader *l, fr_scope *scope, fr_string name, fr_value *value);

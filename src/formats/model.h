@@ -9,16 +9,27 @@
 #define FR_FORMATS_MODEL_H
 
 #include "base/log.h"
+#include "base/table.h"
 #include "graph/graph.h"
 
 #define FR_SMALL_CONSTANT_BYTES 1024
 
+typedef enum fr_format { FR_FORMAT_BY_NAME, FR_FORMAT_ONNX, FR_FORMAT_ORT } fr_format;
+
 typedef struct fr_read_settings {
     const fr_allocator *allocator;
     const fr_logger *logger;
-    const char *external_data_folder; /* NULL for the model's own folder, if it has one */
+    const char *external_data_folder; /* NULL or empty for the model's own folder */
     bool description_only;            /* external data is not opened, and the graph is of no use */
+    /* What the caller supplies in place of the model's own. The data must outlive the model. */
+    fr_table initializers;   /* fr_value by name */
+    fr_table external_files; /* fr_source by fr_location_key */
+    const char *const *required_initializers;
+    size_t required_initializer_count;
 } fr_read_settings;
+
+/* "./data" and "data" are one file. */
+fr_string fr_location_key(fr_string location);
 
 fr_status fr_model_read_file(const char *path, const fr_read_settings *settings, fr_model **model,
                              fr_error *err);

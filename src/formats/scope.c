@@ -34,7 +34,29 @@ static fr_status define(fr_loader *l, fr_scope *scope, fr_string name, fr_edge *
     return *edge ? put(l, &scope->edges, name, *edge) : fr_out_of_memory(l->err);
 }
 
+const fr_value *fr_scope_replacement(const fr_loader *l, const fr_scope *scope, fr_string name) {
+    return scope->is_call ? NULL : fr_table_get(&l->settings->initializers, name.data, name.size);
+}
+
+static fr_status replace(fr_loader *l, fr_string name, fr_value *value, const fr_value *added) {
+    if (added->dtype != value->dtype || added->rank != value->rank ||
+        memcmp(added->dims, value->dims, (size_t)value->rank * sizeof *value->dims) != 0)
+        return fr_fail(l->err, FR_FAIL, "initializer '%.*s' is %s%s, but the one added is %s%s",
+                       FR_TEXT_ARGS(name), fr_dtype_name(value->dtype),
+                       fr_value_shape_text(value).text, fr_dtype_name(added->dtype),
+                       fr_value_shape_text(added).text);
+    fr_value_assign(value, added);
+    return fr_value_bytes(value) <= FR_SMALL_CONSTANT_BYTES
+               ? fr_value_clone(value, value, &l->model->heap, l->err)
+               : FR_OK;
+}
+
 static fr_status define_constant(fr_loader *l, fr_scope *scope, fr_string name, fr_value *value) {
+    const fr_value *added = fr_scope_replacement(l, scope, name);
+    if (added) {
+        FR_TRY(replace(l, name, value, added));
+        FR_TRY(put(l, &l->replaced, name, &l->omitted));
+    }
     if (value->dtype == FR_STRING)
         FR_TRY(fr_value_clone(value, value, &l->model->heap, l->err));
     fr_edge *edge = local_edge(scope, name);
@@ -58,6 +80,8 @@ fr_status fr_scope_define_initializer(fr_loader *l, fr_scope *scope, fr_string n
                                       fr_status status, fr_value *value) {
     if (status == FR_OK || !name.size)
         return fr_scope_define_constant(l, scope, name, value);
+    if (fr_scope_replacement(l, scope, name))
+        return fr_loader_blame(l, "initializer", name, status);
     const char *message = fr_arena_string(&l->scratch, l->err->message);
     FR_TRY(fr_elements_skip(l, value, FR_FLOAT32));
     FR_TRY(fr_scope_define_constant(l, scope, name, value));

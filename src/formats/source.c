@@ -100,7 +100,17 @@ static fr_status open_confined(fr_loader *l, fr_string location, const fr_source
     return FR_OK;
 }
 
+fr_string fr_location_key(fr_string location) {
+    while (fr_text_starts_with(location, "./"))
+        location = fr_text_after(location, 2);
+    return location;
+}
+
 fr_status fr_source_open_external(fr_loader *l, fr_string location, const fr_source **source) {
+    const fr_string key = fr_location_key(location);
+    *source = fr_table_get(&l->settings->external_files, key.data, key.size);
+    if (*source)
+        return FR_OK;
     void **slot = fr_table_slot(&l->data_files, &l->scratch, location.data, location.size);
     if (!slot)
         return fr_out_of_memory(l->err);

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "formats/text.h"
 #include "session/api.h"
 
 #define MOST_THREADS 1024
@@ -61,6 +62,20 @@ static outcome set_severity(fr_options *options, void *field, const char *text) 
 static outcome set_verbosity(fr_options *options, void *field, const char *text) {
     (void)options;
     return set_integer(field, text, INT_MIN, INT_MAX);
+}
+
+static outcome set_byte_count(fr_options *options, void *field, const char *text) {
+    (void)options;
+    return set_integer(field, text, 0, INT_MAX);
+}
+
+static outcome set_format(fr_options *options, void *field, const char *text) {
+    (void)options;
+    const bool is_ort = strcmp(text, "ort") == 0 || strcmp(text, "ORT") == 0;
+    if (*text && !is_ort && strcmp(text, "onnx") != 0 && strcmp(text, "ONNX") != 0)
+        return REFUSED;
+    *(fr_format *)field = is_ort ? FR_FORMAT_ORT : *text ? FR_FORMAT_ONNX : FR_FORMAT_BY_NAME;
+    return ACCEPTED;
 }
 
 static outcome set_level(fr_options *options, void *field, const char *text) {
@@ -218,6 +233,21 @@ static const option table[] = {
     {TEXT("external_data_folder", "a path", "",
           "Where a model's external data lies, if not beside the model."),
      set_text, FIELD(external_data_folder), "session.model_external_initializers_file_folder_path"},
+    {LIST("required_initializer", "a name", "An added initializer that the model must have."),
+     add_text, FIELD(required_initializers)},
+    {TEXT("optimized_model_filepath", "a path", "",
+          "Where to save the model once it is optimised."),
+     set_text, FIELD(saved_path)},
+    {TEXT("optimized_model_format", "onnx|ort", "",
+          "The saved model's format; if not set, ort for a name that ends in .ort."),
+     set_format, FIELD(saved_format), "session.save_model_format"},
+    {TEXT("optimized_model_data_file", "a path within the saved model's folder", "",
+          "A file for the saved model's weights; if not set, only a model over 2 GB gets one."),
+     set_text, FIELD(saved_data_name), "session.optimized_model_external_initializers_file_name"},
+    {TEXT("optimized_model_data_threshold", "a number of bytes", "1024",
+          "The size from which a weight goes into that file."),
+     set_byte_count, FIELD(least_external_bytes),
+     "session.optimized_model_external_initializers_min_size_in_bytes"},
     {LIST("config_entry", "KEY=VALUE",
           "One of ONNX Runtime's config entries, or ferrule.OPTION. Keys that are not known are "
           "ignored."),
@@ -306,6 +336,46 @@ fr_status fr_options_set(fr_options *options, const char *name, const char *valu
         return fr_fail(err, FR_INVALID_ARGUMENT, "option %s takes %s, not '%s'", row->info.name,
                        row->info.values, value);
     return result == ACCEPTED ? FR_OK : fr_out_of_memory(err);
+}
+
+static fr_status add_once(fr_options *options, fr_table *added, const char *kind, fr_string name,
+                          const void *item, size_t item_bytes, fr_error *err) {
+    void **slot = fr_table_slot(added, &options->arena, name.data, name.size);
+    if (slot && *slot)
+        return fr_fail(err, FR_INVALID_ARGUMENT, "%s '%.*s' has already been added", kind,
+                       FR_TEXT_ARGS(name));
+    if (slot)
+        *slot = fr_arena_copy(&options->arena, item, item_bytes);
+    return slot && *slot ? FR_OK : fr_out_of_memory(err);
+}
+
+fr_status fr_options_add_initializer(fr_options *options, const char *name, const fr_value *value,
+                                     fr_error *err) {
+    FR_ENSURE_ERROR(err);
+    FR_REQUIRE_ARGUMENT(options, err);
+    FR_REQUIRE_ARGUMENT(name, err);
+    FR_REQUIRE_ARGUMENT(value, err);
+    if (value->kind != FR_TENSOR)
+        return fr_fail(err, FR_INVALID_ARGUMENT, "initializer '%.256s' must be a tensor, not a %s",
+                       name, fr_kind_name(value->kind));
+    /* Without its buffer it is a view, which a session copies: the caller may go on to change it.
+     */
+    fr_value view = *value;
+    view.buffer = NULL;
+    return add_once(options, &options->initializers, "initializer", fr_text_of(name), &view,
+                    sizeof view, err);
+}
+
+fr_status fr_options_add_external_file(fr_options *options, const char *name, const void *bytes,
+                                       size_t size, fr_error *err) {
+    FR_ENSURE_ERROR(err);
+    FR_REQUIRE_ARGUMENT(options, err);
+    FR_REQUIRE_ARGUMENT(name, err);
+    if (size)
+        FR_REQUIRE_ARGUMENT(bytes, err);
+    const fr_source file = {.bytes = size ? bytes : "", .size = size};
+    return add_once(options, &options->external_files, "external file",
+                    fr_location_key(fr_text_of(name)), &file, sizeof file, err);
 }
 
 void fr_options_set_log_callback(fr_options *options, fr_log_callback callback, void *user_data) {

@@ -2,6 +2,7 @@
 #ifndef FR_SESSION_OPTIONS_H
 #define FR_SESSION_OPTIONS_H
 
+#include "formats/model.h"
 #include "providers/catalogue.h"
 
 typedef FR_VECTOR(const char *) fr_text_list;
@@ -31,6 +32,11 @@ struct fr_options {
     fr_text_list sizes_by_name, sizes_by_denotation; /* "name=size" */
     fr_text_list extra_outputs;
     const char *external_data_folder;
+    fr_table initializers, external_files; /* as fr_read_settings has them */
+    fr_text_list required_initializers;
+    const char *saved_path, *saved_data_name;
+    fr_format saved_format;
+    int least_external_bytes;
 };
 
 /* Sets every option to the table's default. To be deinitialised even after a failure. */

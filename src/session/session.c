@@ -81,11 +81,14 @@ static fr_status compile(fr_session *session, const fr_options *options, fr_mode
 static fr_status load(fr_session *session, const fr_options *options, const char *path,
                       fr_string bytes, fr_error *err) {
     FR_TRY(configure(session, options, err));
-    const fr_read_settings settings = {.allocator = session->allocator,
-                                       .logger = &session->logger,
-                                       .external_data_folder = options->external_data_folder[0]
-                                                                   ? options->external_data_folder
-                                                                   : NULL};
+    const fr_read_settings settings = {
+        .allocator = session->allocator,
+        .logger = &session->logger,
+        .external_data_folder = options->external_data_folder,
+        .initializers = options->initializers,
+        .external_files = options->external_files,
+        .required_initializers = options->required_initializers.items,
+        .required_initializer_count = options->required_initializers.count};
     const int64_t start_ns = fr_clock_ns();
     fr_model *model;
     FR_TRY(path ? fr_model_read_file(path, &settings, &model, err)

@@ -24,8 +24,10 @@ static fr_status define_initializer(const fr_onnx_place *place, fr_string messag
     const fr_string name =
         fr_pb_bytes(is_sparse ? fr_pb_bytes(message, SPARSE_VALUES) : message, TENSOR_NAME);
     fr_value tensor = {0};
-    const fr_status status = is_sparse ? fr_onnx_read_sparse_tensor(l, message, &tensor)
-                                       : fr_onnx_read_tensor(l, message, &tensor);
+    const bool is_replaced = fr_scope_replacement(l, place->scope, name);
+    const fr_status status = is_sparse     ? fr_onnx_read_sparse_tensor(l, message, &tensor)
+                             : is_replaced ? fr_onnx_describe_tensor(l, message, &tensor)
+                                           : fr_onnx_read_tensor(l, message, &tensor);
     return fr_scope_define_initializer(l, place->scope, name, status, &tensor);
 }
 

@@ -63,6 +63,7 @@ fr_status fr_onnx_follow_reference(const fr_onnx_place *place, fr_string attribu
                                    fr_onnx_argument *argument);
 
 /* tensor.c. The tensor starts zeroed, and holds nothing after a failure. */
+fr_status fr_onnx_describe_tensor(fr_loader *l, fr_string message, fr_value *tensor);
 fr_status fr_onnx_read_tensor(fr_loader *l, fr_string message, fr_value *tensor);
 fr_status fr_onnx_read_sparse_tensor(fr_loader *l, fr_string message, fr_value *tensor);
 

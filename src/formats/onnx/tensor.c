@@ -118,11 +118,15 @@ static fr_status describe(fr_loader *l, fr_string message, uint32_t dims_field, 
     return fr_elements_describe(l, tensor, dtype, dims, rank);
 }
 
+fr_status fr_onnx_describe_tensor(fr_loader *l, fr_string message, fr_value *tensor) {
+    return describe(l, message, TENSOR_DIMS, fr_pb_int(message, TENSOR_DATA_TYPE, FR_UNDEFINED),
+                    tensor);
+}
+
 fr_status fr_onnx_read_tensor(fr_loader *l, fr_string message, fr_value *tensor) {
     if (l->settings->description_only)
         return fr_elements_skip(l, tensor, fr_pb_int(message, TENSOR_DATA_TYPE, FR_UNDEFINED));
-    FR_TRY(describe(l, message, TENSOR_DIMS, fr_pb_int(message, TENSOR_DATA_TYPE, FR_UNDEFINED),
-                    tensor));
+    FR_TRY(fr_onnx_describe_tensor(l, message, tensor));
     return read_elements(l, message, tensor);
 }
 
