@@ -14,8 +14,16 @@ bool fr_cpu_has_avx2(void) {
     return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
            __get_cpuid(1, &eax, &ebx, &ecx, &edx) && (ecx & bit_F16C);
 }
+
+bool fr_cpu_has_avx512(void) {
+    return __builtin_cpu_supports("avx512f");
+}
 #else
 bool fr_cpu_has_avx2(void) {
+    return false;
+}
+
+bool fr_cpu_has_avx512(void) {
     return false;
 }
 #endif

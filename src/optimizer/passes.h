@@ -27,6 +27,10 @@ fr_status fr_resolve_operators(fr_model *model, const fr_logger *logger, fr_erro
 void fr_describe_inputs(fr_model *model);
 fr_status fr_refine_outputs(fr_model *model, fr_error *err);
 
+/* Finds the block size of onnxruntime's blocked operators, if the model has any, and leaves them
+ * ready to expand. */
+fr_status fr_undo_blocking(fr_model *model, const fr_logger *logger, fr_error *err);
+
 /* One walk that expands and infers and, if it `folds`, also turns what is known into constants,
  * drops what does nothing and inlines each decided If: each of these feeds the others. */
 fr_status fr_simplify(fr_graph *graph, fr_workspace *workspace, bool folds, fr_error *err);
