@@ -54,4 +54,18 @@ typedef struct fr_gemm_kernels {
     void (*strip[FR_GEMM_MOST_TILE_ROWS])(fr_gemm_strip *strip);
 } fr_gemm_kernels;
 
+/* Some rows cut into strips of even height, because a very short strip is slow. */
+typedef struct fr_strips {
+    size_t count, least_height, taller_count;
+} fr_strips;
+
+static inline fr_strips fr_strips_of(const fr_gemm_kernels *gemm, size_t rows) {
+    const size_t count = FR_MAX(fr_ceil_div(rows, gemm->tile_rows), 1);
+    return (fr_strips){count, rows / count, rows % count};
+}
+
+static inline size_t fr_strip_height(fr_strips strips, size_t index) {
+    return strips.least_height + (index < strips.taller_count);
+}
+
 #endif

@@ -18,7 +18,8 @@ static bool is_float_vector(const fr_edge *edge, int64_t size) {
            constant->dims[0] == size;
 }
 
-fr_status fr_split_batch_norm(fr_node *node, fr_error *err) {
+fr_status fr_split_batch_norm(fr_node *node, fr_edge **sum, fr_error *err) {
+    *sum = NULL;
     enum { SCALE, BIAS, MEAN, VARIANCE, PARAMETER_COUNT };
     float epsilon;
     if (!fr_batch_norm_is_plain(node, &epsilon))
@@ -50,8 +51,8 @@ fr_status fr_split_batch_norm(fr_node *node, fr_error *err) {
         ((float *)offsets->constant->data)[c] =
             (float)(parameters[BIAS][c] - parameters[MEAN][c] * factor);
     }
-    return fr_build_output(&b, 0,
-                           FR_BUILD(&b, "Add", {FR_BUILD(&b, "Mul", {x, factors}), offsets}));
+    *sum = FR_BUILD(&b, "Add", {FR_BUILD(&b, "Mul", {x, factors}), offsets});
+    return fr_build_output(&b, 0, *sum);
 }
 
 /* The output channels of a convolution whose weights and bias can be edited, or else -1. */
@@ -182,4 +183,17 @@ fr_status fr_fold_into_conv(fr_node *node, fr_error *err) {
     if (!fr_node_is(node, "Mul") && !fr_node_is(node, "Add"))
         return FR_OK;
     return fold_arithmetic(node, fr_node_input(node, 0)->constant != NULL, err);
+}
+
+fr_status fr_fold_batch_norm(fr_node *node, fr_error *err) {
+    if (!fr_node_is(node, "BatchNormalization") ||
+        editable_channels(fr_private_producer(node, fr_node_input(node, 0))) <= 0)
+        return FR_OK;
+    fr_edge *sum;
+    FR_TRY(fr_split_batch_norm(node, &sum, err));
+    if (!sum)
+        return FR_OK;
+    fr_node_discard(node);
+    FR_TRY(fold_arithmetic(fr_node_input(sum->producer, 0)->producer, 0, err));
+    return fold_arithmetic(sum->producer, 0, err);
 }

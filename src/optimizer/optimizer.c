@@ -12,8 +12,9 @@ static const fr_pass general_passes[] = {
     {"ReshapeFusion", FR_LEVEL_BASIC, .rewrite = fr_settle_reshape},
     {"TransposeOptimizer", FR_LEVEL_BASIC, .rewrite = fr_merge_transposes},
     {"CommonSubexpressionElimination", FR_LEVEL_BASIC, .run = fr_merge_duplicates},
-    {"ConvBNFusion", FR_LEVEL_BASIC, .rewrite = fr_split_batch_norm},
     {"ConvFolding", FR_LEVEL_BASIC, .rewrite = fr_fold_into_conv},
+    {"ConvBNFusion", FR_LEVEL_BASIC, .rewrite = fr_fold_batch_norm},
+    {"ConvFolding", FR_LEVEL_BASIC, .rewrite = fr_fold_into_conv}, /* what followed that */
     {"GeluFusion", FR_LEVEL_EXTENDED, .rewrite = fr_fuse_gated_activation},
     {"LayerNormFusion", FR_LEVEL_EXTENDED, .rewrite = fr_fuse_normalization},
 };

@@ -44,6 +44,10 @@ void fr_remove_dead_nodes(fr_graph *graph);
 /* Lets one node or small constant serve for all that are sure to equal it. */
 fr_status fr_merge_duplicates(fr_graph *graph, fr_error *err);
 
+/* If the node is a BatchNormalization with constant statistics, gives its users a Mul and an Add
+ * instead, and returns the `sum`; else that is NULL. */
+fr_status fr_split_batch_norm(fr_node *node, fr_edge **sum, fr_error *err);
+
 /* ---- Rewrites ---- */
 
 /* Folds a view or a Transpose of constants, such as a later pass adds. */
@@ -55,8 +59,8 @@ fr_status fr_merge_transposes(fr_node *node, fr_error *err);
 /* A Reshape gets a constant shape where its contents allow, so that the arithmetic dies. */
 fr_status fr_settle_reshape(fr_node *node, fr_error *err);
 
-/* BatchNormalization with constant statistics becomes a Mul and an Add. */
-fr_status fr_split_batch_norm(fr_node *node, fr_error *err);
+/* A convolution absorbs the BatchNormalization after it. */
+fr_status fr_fold_batch_norm(fr_node *node, fr_error *err);
 
 /* A convolution absorbs a per-channel Mul or Add after it, and a Pad of zeros before it. */
 fr_status fr_fold_into_conv(fr_node *node, fr_error *err);

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from harness import check, node_model, normal, onnxruntime_oracle, run
+from harness import LEVELS, check, node_model, normal, onnxruntime_oracle, run, session
 
 from ferrule import Fail, InvalidGraph
 
@@ -152,3 +152,27 @@ def test_global_pools(shape):
     check("GlobalMaxPool", [x], expected=[x.max(**over)])
     for p in (1, 2, 3):
         check("GlobalLpPool", [x], {"p": p}, expected=[(np.abs(x) ** p).sum(**over) ** (1 / p)])
+
+
+def winograd_case(seed):
+    rng = np.random.default_rng(seed)
+    inputs, outputs = rng.choice([32, 37, 64], 2)
+    x = normal(rng, rng.integers(1, 4), inputs, *rng.integers(12, 45, 2))
+    w = normal(rng, outputs, inputs, 3, 3) / np.float32(3 * inputs**0.5)
+    return [x, w, normal(rng, outputs)], {"pads": rng.integers(0, 3, 4).tolist()}
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_winograd(seed):
+    model, feeds = node_model("Conv", *winograd_case(seed), fed=1)
+    (direct,) = session(model, LEVELS[0]).run(None, feeds)
+    (fast,) = session(model).run(None, feeds)
+    assert 0 < np.linalg.norm(fast - direct) / np.linalg.norm(direct) < 2e-6
+    np.testing.assert_array_equal(session(model, threads=3).run(None, feeds)[0], fast)
+
+
+@pytest.mark.parametrize("value", [np.inf, np.nan])
+def test_winograd_does_not_spread_what_is_not_finite(value):
+    inputs, attrs = winograd_case(0)
+    inputs[0][0, 3, 7, 7] = value
+    check("Conv", inputs, attrs, expected=onnxruntime_oracle, atol=1e-5)

@@ -148,6 +148,8 @@ NORM = "BatchNormalization(k, W[4], W[4], W[4], W[4])"
         (f"{CONV} s = Mul(W[4,1,1], k) t = Add(s, <2>) y = Sigmoid(t)", {}),
         ("p = Pad(x, <0,0,1,0,0,0,2,1;>) y = Conv<pads=[1,0,0,0]>(p, W[3,4,2,2])", {}),
         (f"{CONV} j = Conv(k, W[4,4,1,1]) s = Add(k, j) y = Relu(s)", {"Conv": 2}),
+        (f"{CONV} n = {NORM} y = Mul(n, <3>)", {}),
+        (f"k = Conv(x, W[4,4,1,1]) n = {NORM} y = Sub(k, n)", {"Mul": 1, "Add": 1, "Sub": 1}),
         (f"{CONV} y = Mul(k, W[4])", {"Mul": 1}),
         (f"{CONV} y = Mul(k, <inf>)", {"Mul": 1}),
         (f"{CONV} n = Mul(k, <2>) y = Max(n, k)", {"Mul": 1, "Max": 1}),

@@ -105,6 +105,34 @@ static fr_status gather_operands(fr_call *call, fr_convolution *conv) {
     return conv->y && (conv->bias || !call->inputs[2]) ? FR_OK : fr_out_of_memory(call->err);
 }
 
+typedef struct activation_job {
+    const fr_activation_kernels *kernels;
+    const fr_convolution *conv;
+} activation_job;
+
+static void activate_range(const void *context, size_t begin, size_t end, size_t thread) {
+    (void)thread;
+    const activation_job *job = context;
+    float *y = job->conv->y + begin;
+    job->kernels->apply(&job->conv->attrs->activation, y, y, end - begin);
+}
+
+void fr_conv_activate_output(fr_call *call, const fr_convolution *conv) {
+    if (fr_activation_needs_pass(&conv->attrs->activation))
+        fr_parallel(call->pool, call->outputs[0]->count, 1, activate_range,
+                    &(activation_job){call->kernels->activation, conv});
+}
+
+static fr_status convolve_f32(fr_call *call, const fr_convolution *conv) {
+    if (conv->attrs->window.is_transposed)
+        return fr_conv_transposed(call, conv);
+    if (fr_conv_is_depthwise(conv->attrs, call->inputs[1]))
+        return fr_conv_depthwise(call, conv);
+    if (conv->attrs->allows_winograd && fr_conv_suits_winograd(conv))
+        return fr_conv_winograd(call, conv);
+    return fr_conv_dense(call, conv);
+}
+
 static fr_status conv_run(fr_call *call) {
     const fr_conv_attrs *attrs = call->attrs;
     const fr_value *x = call->inputs[0], *w = call->inputs[1], *y = call->outputs[0];
@@ -124,9 +152,7 @@ static fr_status conv_run(fr_call *call) {
         return FR_OK;
     }
     FR_TRY(gather_operands(call, &conv));
-    FR_TRY(attrs->window.is_transposed      ? fr_conv_transposed(call, &conv)
-           : fr_conv_is_depthwise(attrs, w) ? fr_conv_depthwise(call, &conv)
-                                            : fr_conv_dense(call, &conv));
+    FR_TRY(convolve_f32(call, &conv));
     return fr_image_end_output(call, attrs->writes_channels_last, conv.y);
 }
 

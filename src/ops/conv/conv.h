@@ -10,6 +10,7 @@ typedef struct fr_conv_attrs {
     fr_window_attrs window;
     int64_t groups;
     bool reads_channels_last, writes_channels_last;
+    bool allows_winograd; /* which rounds differently */
     fr_activation activation;
     fr_packed packed;
 } fr_conv_attrs;
@@ -41,6 +42,12 @@ typedef struct fr_convolution {
 fr_status fr_conv_dense(fr_call *call, const fr_convolution *conv);
 fr_status fr_conv_transposed(fr_call *call, const fr_convolution *conv);
 fr_status fr_conv_depthwise(fr_call *call, const fr_convolution *conv);
+
+bool fr_conv_suits_winograd(const fr_convolution *conv);
+fr_status fr_conv_winograd(fr_call *call, const fr_convolution *conv);
+
+/* For a path whose tiles only clamp: applies any other activation to the whole output. */
+void fr_conv_activate_output(fr_call *call, const fr_convolution *conv);
 
 /* Reads its operands from the call, with the channels first. */
 void fr_conv_f64(fr_call *call, const fr_convolution *conv);

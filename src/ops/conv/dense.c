@@ -137,18 +137,6 @@ static void multiply_phase(fr_call *call, const fr_convolution *conv, fr_product
     fr_multiply(call->kernels, call->pool, &product);
 }
 
-typedef struct activation_job {
-    const fr_activation_kernels *kernels;
-    const fr_convolution *conv;
-} activation_job;
-
-static void activate_range(const void *context, size_t begin, size_t end, size_t thread) {
-    (void)thread;
-    const activation_job *job = context;
-    float *y = job->conv->y + begin;
-    job->kernels->apply(&job->conv->attrs->activation, y, y, end - begin);
-}
-
 fr_status fr_conv_transposed(fr_call *call, const fr_convolution *conv) {
     const fr_window *window = &conv->window;
     fr_staging staging = {.is_channels_last = conv->attrs->reads_channels_last, .repeats = 1};
@@ -178,8 +166,6 @@ fr_status fr_conv_transposed(fr_call *call, const fr_convolution *conv) {
         product.span_count = phase_spans(conv, &x, &staging, phase, spans);
         multiply_phase(call, conv, product, grid, phase);
     } while (fr_next_position(phase, phase_counts, window->rank));
-    if (activates_after)
-        fr_parallel(call->pool, call->outputs[0]->count, 1, activate_range,
-                    &(activation_job){call->kernels->activation, conv});
+    fr_conv_activate_output(call, conv);
     return FR_OK;
 }

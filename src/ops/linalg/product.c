@@ -107,18 +107,16 @@ static block block_at(const schedule *s, size_t task) {
     return b;
 }
 
-/* Runs a strip that lacks only its rows over all the rows of a block. Heights are evened out,
- * because a very short strip is slow. */
+/* Runs a strip that lacks only its rows over all the rows of a block. */
 static void sweep_rows(const schedule *s, const block *b, fr_gemm_strip *strip, bool activates) {
     const fr_product *product = s->product;
     const fr_gemm_kernels *gemm = s->kernels->gemm;
     const float *a = product->a + b->group * product->a_group_stride;
-    const size_t strips = fr_ceil_div(b->rows, gemm->tile_rows);
-    const size_t height = b->rows / strips, taller_count = b->rows % strips;
+    const fr_strips strips = fr_strips_of(gemm, b->rows);
     row_cursor cursor;
     seek_row(&cursor, product, b->first_row);
-    for (size_t i = 0; i < strips; i++) {
-        strip->rows = height + (i < taller_count);
+    for (size_t i = 0; i < strips.count; i++) {
+        strip->rows = fr_strip_height(strips, i);
         for (size_t row = 0; row < strip->rows; row++, next_row(&cursor, product)) {
             strip->a[row] = a + cursor.a_offset;
             strip->c_offsets[row] = cursor.c_offset;

@@ -1,5 +1,14 @@
+#include "ops/conv/conv.h"
 #include "optimizer/passes.h"
 #include "providers/cpu/passes.h"
+
+/* Whether it pays depends on the sizes, so each run decides. */
+static fr_status allow_winograd(fr_node *node, fr_error *err) {
+    (void)err;
+    if (node->op == &fr_op_fused_conv)
+        ((fr_conv_attrs *)node->attrs)->allows_winograd = true;
+    return FR_OK;
+}
 
 static const fr_pass passes[] = {
     {"AttentionFusion", FR_LEVEL_EXTENDED, .run = fr_cpu_fuse_attention},
@@ -10,6 +19,7 @@ static const fr_pass passes[] = {
     {"TransposeOptimizer", FR_LEVEL_LAYOUT, .rewrite = fr_merge_transposes},
     {"CommonSubexpressionElimination", FR_LEVEL_LAYOUT, .run = fr_merge_duplicates},
     {"EpilogueFusion", FR_LEVEL_EXTENDED, .rewrite = fr_cpu_fuse_epilogue},
+    {"Winograd", FR_LEVEL_LAYOUT, .rewrite = allow_winograd},
 };
 
 static bool cpu_takes(const fr_provider *self, const fr_node *node) {

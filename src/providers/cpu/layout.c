@@ -8,6 +8,7 @@
 #include "ops/conv/pool.h"
 #include "ops/image/resize.h"
 #include "ops/reduce/reduce.h"
+#include "optimizer/passes.h"
 #include "providers/cpu/passes.h"
 
 /* Where an axis of a channels-first tensor lies when the channels are last. */
@@ -238,6 +239,16 @@ static fr_status move_shape(fr_node *node, fr_edge *twin, fr_error *err) {
         &b, 0, FR_BUILD(&b, "Gather", {shape, fr_build_ints(&b, order, (size_t)count)}));
 }
 
+static fr_status move_batch_norm(fr_node *node, fr_error *err) {
+    fr_edge *sum;
+    bool moved;
+    FR_TRY(fr_split_batch_norm(node, &sum, err));
+    if (!sum)
+        return FR_OK;
+    FR_TRY(move_all_inputs(fr_node_input(sum->producer, 0)->producer, &moved, err));
+    return move_all_inputs(sum->producer, &moved, err);
+}
+
 fr_status fr_cpu_move_channels_last(fr_node *node, fr_error *err) {
     const fr_edge *y = node->output_count ? node->outputs[0] : NULL;
     if (!fr_cpu_owns(node->graph, node) || !y || y->info.rank == FR_UNKNOWN_RANK)
@@ -258,6 +269,8 @@ fr_status fr_cpu_move_channels_last(fr_node *node, fr_error *err) {
     fr_edge *twin = twin_of(node, fr_node_input(node, 0));
     if (!twin)
         return FR_OK;
+    if (fr_node_is(node, "BatchNormalization"))
+        return move_batch_norm(node, err);
     if (fr_node_is(node, "Shape"))
         return move_shape(node, twin, err);
     FR_TRY(adapt(node, twin->info.rank, &moved, err));
