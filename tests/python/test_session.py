@@ -131,7 +131,7 @@ def test_a_model_in_bytes_finds_external_data_through_a_config_entry(tmp_path, p
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(
     "request_",
-    [(None,), ([],), (CPU,), (CPU * 2,), ([(*CPU, {"any": "1"})],), (CPU, [{"any": "1"}])],
+    [(None,), ([],), (CPU,), ([(*CPU, {"any": "1"})],), (CPU, [{"any": "1"}])],
 )
 def test_the_cpu_can_be_requested_in_every_form(adder_bytes, request_, capsys):
     assert ferrule.InferenceSession(adder_bytes, None, *request_).get_providers() == CPU

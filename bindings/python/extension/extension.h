@@ -14,9 +14,12 @@ enum { MAX_RANK = 64 };
 typedef struct module_state {
     PyObject *value_type;
     PyObject *session_type;
+    PyObject *control_type;
     PyObject *ndarray;      /* numpy.ndarray */
     PyObject *numpy_dtypes; /* maps an fr_dtype to NumPy's */
     PyObject *make_error;   /* (status, message) -> exception */
+    fr_run_options *default_run_options;
+    _Atomic unsigned long main_thread;
 } module_state;
 
 /* ---- module.c ---- */
@@ -32,6 +35,13 @@ const char *borrow_name(PyObject *name, const char *what);
 
 /* Appends `item`, which may be the NULL of a failed call, and gives up the reference to it. */
 bool append_new(PyObject *list, PyObject *item);
+
+typedef fr_status (*option_setter)(void *options, const char *name, const char *value,
+                                   fr_error *err);
+
+/* Passes each (name, value) of the tuple `settings` to `set`. */
+bool apply_settings(const module_state *state, PyObject *settings, option_setter set,
+                    void *options);
 
 /* ---- value.c ---- */
 
@@ -77,6 +87,16 @@ PyObject *output_to_python(const module_state *state, fr_value *value);
 
 PyObject *describe_ports(const fr_model_info *info, fr_port_role role);
 PyObject *describe_model(const fr_model_info *info);
+
+/* ---- control.c ---- */
+
+extern PyType_Spec control_spec;
+
+/* Options whose runs end, with the exception set, when one of Python's signal handlers raises. */
+fr_run_options *interruptible_options(module_state *state);
+
+/* The options inside a `_core.RunControl`, or the default ones for None. */
+const fr_run_options *control_unwrap(const module_state *state, PyObject *object);
 
 /* ---- session.c ---- */
 

@@ -75,6 +75,8 @@ bool feed_acquire(const module_state *state, PyObject *name, PyObject *object, P
     const fr_dtype dtype = view_in_place(state, object, &hold->view);
     if (dtype == FR_UNDEFINED) {
         hold->converted = PyObject_CallFunctionObjArgs(convert, name, object, NULL);
+        if (hold->converted == Py_None)
+            return true;
         if (hold->converted)
             feed->value = value_unwrap(state, hold->converted);
     } else if (wrap_view(state, dtype, &hold->view, &hold->wrapped)) {

@@ -37,13 +37,65 @@ bool append_new(PyObject *list, PyObject *item) {
     return appended;
 }
 
+bool apply_settings(const module_state *state, PyObject *settings, option_setter set,
+                    void *options) {
+    for (Py_ssize_t i = 0; i < PyTuple_Size(settings); i++) {
+        const char *name = NULL;
+        PyObject *value = NULL;
+        if (!PyArg_ParseTuple(PyTuple_GetItem(settings, i), "sO", &name, &value))
+            return false;
+        const char *text = borrow_name(value, name);
+        if (!text)
+            return false;
+        fr_error err;
+        if (set(options, name, text, &err) != FR_OK) {
+            raise_error(state, &err);
+            return false;
+        }
+    }
+    return true;
+}
+
 static PyObject *list_providers(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args)) {
     PyObject *names = PyList_New(0);
     for (size_t i = 0; names && fr_provider_at(i); i++)
-        if (fr_provider_check(fr_provider_at(i), NULL) == FR_OK &&
-            !append_new(names, PyUnicode_FromString(fr_provider_at(i))))
+        if (!append_new(names, PyUnicode_FromString(fr_provider_at(i))))
             Py_CLEAR(names);
     return names;
+}
+
+static PyObject *why_unavailable(PyObject *Py_UNUSED(module), PyObject *provider) {
+    const char *name = borrow_name(provider, "a provider's name");
+    if (!name)
+        return NULL;
+    fr_error err;
+    if (fr_provider_check(name, &err) == FR_OK)
+        Py_RETURN_NONE;
+    return decode_text(err.message, strlen(err.message));
+}
+
+static PyObject *set_log_severity(PyObject *Py_UNUSED(module), PyObject *args) {
+    int severity = 0;
+    if (!PyArg_ParseTuple(args, "i", &severity))
+        return NULL;
+    fr_set_default_log_severity((fr_severity)severity);
+    Py_RETURN_NONE;
+}
+
+static PyObject *set_log_verbosity(PyObject *Py_UNUSED(module), PyObject *args) {
+    int verbosity = 0;
+    if (!PyArg_ParseTuple(args, "i", &verbosity))
+        return NULL;
+    fr_set_default_log_verbosity(verbosity);
+    Py_RETURN_NONE;
+}
+
+static PyObject *set_main_thread(PyObject *module, PyObject *args) {
+    unsigned long thread = PyThread_get_thread_ident();
+    if (!PyArg_ParseTuple(args, "|k", &thread))
+        return NULL;
+    ((module_state *)PyModule_GetState(module))->main_thread = thread;
+    Py_RETURN_NONE;
 }
 
 static PyObject *import_from(const char *module_name, const char *name) {
@@ -68,6 +120,9 @@ static int module_exec(PyObject *module) {
     state->session_type = add_type(module, &session_spec);
     if (!state->session_type)
         return -1;
+    state->control_type = add_type(module, &control_spec);
+    if (!state->control_type)
+        return -1;
     state->ndarray = import_from("numpy", "ndarray");
     if (!state->ndarray)
         return -1;
@@ -77,6 +132,10 @@ static int module_exec(PyObject *module) {
     state->make_error = import_from("ferrule._errors", "make_error");
     if (!state->make_error)
         return -1;
+    state->default_run_options = interruptible_options(state);
+    if (!state->default_run_options ||
+        PyModule_AddStringConstant(module, "INSTRUCTION_SET", fr_instruction_set()) < 0)
+        return -1;
     return PyModule_AddStringConstant(module, "VERSION", fr_version());
 }
 
@@ -84,6 +143,7 @@ static int module_traverse(PyObject *module, visitproc visit, void *arg) {
     const module_state *state = PyModule_GetState(module);
     Py_VISIT(state->value_type);
     Py_VISIT(state->session_type);
+    Py_VISIT(state->control_type);
     Py_VISIT(state->ndarray);
     Py_VISIT(state->numpy_dtypes);
     Py_VISIT(state->make_error);
@@ -94,6 +154,7 @@ static int module_clear(PyObject *module) {
     module_state *state = PyModule_GetState(module);
     Py_CLEAR(state->value_type);
     Py_CLEAR(state->session_type);
+    Py_CLEAR(state->control_type);
     Py_CLEAR(state->ndarray);
     Py_CLEAR(state->numpy_dtypes);
     Py_CLEAR(state->make_error);
@@ -102,11 +163,16 @@ static int module_clear(PyObject *module) {
 
 static void module_free(void *module) {
     module_clear(module);
+    fr_run_options_destroy(((module_state *)PyModule_GetState(module))->default_run_options);
 }
 
 /* Documented in _core.pyi. */
 static PyMethodDef module_methods[] = {
     {"providers", list_providers, METH_NOARGS, NULL},
+    {"why_unavailable", why_unavailable, METH_O, NULL},
+    {"set_log_severity", set_log_severity, METH_VARARGS, NULL},
+    {"set_log_verbosity", set_log_verbosity, METH_VARARGS, NULL},
+    {"set_main_thread", set_main_thread, METH_VARARGS, NULL},
     {"make_tensor", make_tensor, METH_VARARGS, NULL},
     {"make_string_tensor", make_string_tensor, METH_VARARGS, NULL},
     {"make_sequence", make_sequence, METH_VARARGS, NULL},

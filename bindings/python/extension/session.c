@@ -13,16 +13,29 @@ static fr_session *session_of(PyObject *self) {
 
 /* ---- Loading ---- */
 
-static bool set_options(const module_state *state, PyObject *settings, fr_options *options) {
-    PyObject *key = NULL;
-    PyObject *value = NULL;
-    for (Py_ssize_t position = 0; PyDict_Next(settings, &position, &key, &value);) {
-        const char *name = borrow_name(key, "an option's name");
-        const char *text = name ? borrow_name(value, "an option's value") : NULL;
-        if (!text)
+static fr_status set_option(void *options, const char *name, const char *value, fr_error *err) {
+    return fr_options_set(options, name, value, err);
+}
+
+typedef fr_status (*value_adder)(fr_options *options, const char *name, const fr_value *value,
+                                 fr_error *err);
+
+static fr_status add_file(fr_options *options, const char *name, const fr_value *bytes,
+                          fr_error *err) {
+    const size_t size = fr_value_count(bytes) * fr_dtype_size(fr_value_dtype(bytes));
+    return fr_options_add_external_file(options, name, fr_value_data(bytes), size, err);
+}
+
+/* Passes each (name, Value) of the tuple `pairs` to `add`. */
+static bool add_values(const module_state *state, PyObject *pairs, value_adder add,
+                       fr_options *options) {
+    for (Py_ssize_t i = 0; i < PyTuple_Size(pairs); i++) {
+        const char *name = NULL;
+        value_object *item = NULL;
+        if (!PyArg_ParseTuple(PyTuple_GetItem(pairs, i), "sO!", &name, state->value_type, &item))
             return false;
         fr_error err;
-        if (fr_options_set(options, name, text, &err) != FR_OK) {
+        if (add(options, name, item->value, &err) != FR_OK) {
             raise_error(state, &err);
             return false;
         }
@@ -55,15 +68,21 @@ static PyObject *session_new(PyTypeObject *type, PyObject *args, PyObject *Py_UN
     const module_state *state = PyType_GetModuleState(type);
     PyObject *model = NULL;
     PyObject *settings = NULL;
-    if (!PyArg_ParseTuple(args, "OO!", &model, &PyDict_Type, &settings))
+    PyObject *initializers = NULL;
+    PyObject *files = NULL;
+    if (!PyArg_ParseTuple(args, "OO!O!O!", &model, &PyTuple_Type, &settings, &PyTuple_Type,
+                          &initializers, &PyTuple_Type, &files))
         return NULL;
 
     fr_options *options = NULL;
     fr_error err;
     if (fr_options_create(&options, &err) != FR_OK)
         return raise_error(state, &err);
-    fr_session *session =
-        set_options(state, settings, options) ? load(state, model, options) : NULL;
+    const bool is_configured =
+        apply_settings(state, settings, set_option, options) &&
+        add_values(state, initializers, fr_options_add_initializer, options) &&
+        add_values(state, files, add_file, options);
+    fr_session *session = is_configured ? load(state, model, options) : NULL;
     fr_options_destroy(options);
     if (!session)
         return NULL;
@@ -165,15 +184,16 @@ static bool call_bind(call *c, const module_state *state, PyObject *convert) {
     return true;
 }
 
-static PyObject *call_run(call *c, const module_state *state, fr_session *session) {
+static PyObject *call_run(call *c, const module_state *state, fr_session *session,
+                          const fr_run_options *options) {
     const char *const *names = PyTuple_Size(c->asked_names) ? c->output_names : NULL;
     fr_error err;
     PyThreadState *thread = PyEval_SaveThread();
-    const fr_status status =
-        fr_session_run(session, c->feeds, c->feed_count, names, c->output_count, c->outputs, &err);
+    const fr_status status = fr_session_run_with(session, options, c->feeds, c->feed_count, names,
+                                                 c->output_count, c->outputs, &err);
     PyEval_RestoreThread(thread);
-    if (status != FR_OK)
-        return raise_error(state, &err);
+    if (status != FR_OK) /* what a signal handler raised comes first */
+        return PyErr_Occurred() ? NULL : raise_error(state, &err);
 
     PyObject *results = PyList_New(0);
     for (size_t i = 0; results && i < c->output_count; i++) {
@@ -185,15 +205,32 @@ static PyObject *call_run(call *c, const module_state *state, fr_session *sessio
 }
 
 static PyObject *session_run(PyObject *self, PyObject *const *args, Py_ssize_t count) {
-    if (count != 3)
-        return PyErr_Format(PyExc_TypeError, "run takes 3 arguments, not %zd", count);
+    if (count != 4)
+        return PyErr_Format(PyExc_TypeError, "run takes 4 arguments, not %zd", count);
     const module_state *state = PyType_GetModuleState(Py_TYPE(self));
+    const fr_run_options *options = control_unwrap(state, args[3]);
+    if (!options)
+        return NULL;
     call c = {0};
     PyObject *results = NULL;
     if (call_init(&c, session_of(self), args[0], args[1]) && call_bind(&c, state, args[2]))
-        results = call_run(&c, state, session_of(self));
+        results = call_run(&c, state, session_of(self), options);
     call_deinit(&c);
     return results;
+}
+
+/* ---- Profiling ---- */
+
+static PyObject *session_end_profiling(PyObject *self, PyObject *Py_UNUSED(args)) {
+    const char *path = NULL;
+    fr_error err;
+    if (fr_session_end_profiling(session_of(self), &path, &err) != FR_OK)
+        return raise_error(PyType_GetModuleState(Py_TYPE(self)), &err);
+    return PyUnicode_DecodeFSDefault(path);
+}
+
+static PyObject *session_profile_start_ns(PyObject *self, PyObject *Py_UNUSED(args)) {
+    return PyLong_FromLongLong(fr_session_profile_start_ns(session_of(self)));
 }
 
 /* ---- Describing ---- */
@@ -224,6 +261,8 @@ static PyObject *session_providers(PyObject *self, PyObject *Py_UNUSED(args)) {
 /* Documented in _core.pyi. */
 static PyMethodDef session_methods[] = {
     {"run", (PyCFunction)(void (*)(void))session_run, METH_FASTCALL, NULL},
+    {"end_profiling", session_end_profiling, METH_NOARGS, NULL},
+    {"profile_start_ns", session_profile_start_ns, METH_NOARGS, NULL},
     {"ports", session_ports, METH_NOARGS, NULL},
     {"metadata", session_metadata, METH_NOARGS, NULL},
     {"providers", session_providers, METH_NOARGS, NULL},

@@ -8,26 +8,47 @@ from numpy.typing import NDArray
 # name, type, shape, kind, dtype, key_dtype, is_optional
 _Port: TypeAlias = tuple[str, str, list[int | str | None], int, int, int, bool]
 
+# Rows of the library's options table, in the order in which they are set
+Settings: TypeAlias = tuple[tuple[str, str], ...]
+
 VERSION: str
+INSTRUCTION_SET: str
 
 @final
 class Value:
     """A library value, and the owner of the memory that it refers to."""
 
 @final
+class RunControl:
+    def __new__(cls, settings: Settings, /) -> RunControl:
+        """Make options for any number of runs."""
+
+    def set_terminate(self, terminate: bool, /) -> None: ...
+
+@final
 class Session:
-    def __new__(cls, path_or_bytes: str | bytes, options: dict[str, str], /) -> Session:
+    def __new__(
+        cls,
+        path_or_bytes: str | bytes,
+        settings: Settings,
+        initializers: tuple[tuple[str, Value], ...],
+        external_files: tuple[tuple[str, Value], ...],
+        /,
+    ) -> Session:
         """Load a model with settings from the library's options table."""
 
     def run(
         self,
         output_names: Iterable[str] | None,
         feed: Mapping[str, object],
-        convert: Callable[[str, object], Value],
+        convert: Callable[[str, object], Value | None],
+        control: RunControl | None,
         /,
     ) -> list[Any]:
         """Run the model. `convert` gets each feed that cannot be read where it lies."""
 
+    def end_profiling(self) -> str: ...
+    def profile_start_ns(self) -> int: ...
     def ports(self) -> list[list[_Port]]:
         """Return the inputs, the outputs and the overridable initializers."""
 
@@ -38,7 +59,15 @@ class Session:
         """Return the short names of the providers in use."""
 
 def providers() -> list[str]:
-    """Return the short names of the providers in this build, best first."""
+    """Return the short names of the providers that the library knows, best first."""
+
+def why_unavailable(provider: str, /) -> str | None:
+    """Return why a provider cannot start here, or None if it can."""
+
+def set_log_severity(severity: int, /) -> None: ...
+def set_log_verbosity(verbosity: int, /) -> None: ...
+def set_main_thread(ident: int = ..., /) -> None:
+    """Name the thread whose runs look for signals; by default the caller's."""
 
 def make_tensor(dtype: int, array: NDArray[Any], /) -> Value:
     """Wrap a dense, aligned array whose items have the size of `dtype`."""

@@ -4,15 +4,22 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
 class NodeArg:
     """An input or output of a model."""
 
     name: str
     type: str
     """As ONNX spells it, such as `tensor(float)` or `seq(map(int64,tensor(float)))`."""
-    shape: list[int | str | None]
-    """A size, a name or None for each axis. Empty for an unknown rank and for containers."""
+    _dims: tuple[int | str | None, ...]
+
+    @property
+    def shape(self) -> list[int | str | None]:
+        """A size, a name or None for each axis. Empty for an unknown rank and for containers."""
+        return list(self._dims)
+
+    def __repr__(self) -> str:
+        return f"NodeArg(name={self.name!r}, type={self.type!r}, shape={self.shape})"
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,4 +48,4 @@ class Port(NamedTuple):
     is_optional: bool
 
     def to_node_arg(self) -> NodeArg:
-        return NodeArg(self.name, self.type, list(self.shape))
+        return NodeArg(self.name, self.type, tuple(self.shape))

@@ -1,5 +1,6 @@
 """ONNX's element types beside NumPy's. ml_dtypes is imported when a narrow type first comes out."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -38,6 +39,15 @@ _ML_DTYPES_NAMES = {
 }
 _CODES = {name: code for code, name in (_NUMPY_NAMES | _ML_DTYPES_NAMES).items()}
 
+_RESPELT = {
+    "float32": "float",
+    "float64": "double",
+    "object": "string",
+    "float4_e2m1fn": "float4e2m1",
+    "float8_e8m0fnu": "float8e8m0",
+}
+ONNX_NAMES = {code: _RESPELT.get(name, name.replace("_", "")) for name, code in _CODES.items()}
+
 SUB_BYTE_MASKS = {21: 0x0F, 22: 0x0F, 23: 0x0F, 25: 0x03, 26: 0x03}
 """The bits that hold an element, for the types that do not fill their byte."""
 
@@ -53,6 +63,7 @@ class _NumpyDtypes(dict[int, np.dtype[Any]]):
 NUMPY_DTYPES = _NumpyDtypes({code: np.dtype(name) for code, name in _NUMPY_NAMES.items()})
 
 
+@functools.lru_cache  # NumPy takes microseconds to give the name of a type
 def code_of(dtype: np.dtype[Any]) -> int | None:
     """Return ONNX's number for a NumPy type, or None if ONNX has no such type."""
     return STRING if dtype.kind in "OSUT" else _CODES.get(dtype.name)

@@ -33,20 +33,46 @@ class EPFail(Exception):
     """An execution provider failed."""
 
 
-RUNTIME_EXCEPTION = 6
+class ModelLoadCanceled(Exception):
+    """The options' load cancellation flag was set."""
+
+
+class NoModel(Exception):
+    """Never raised; for programs that catch it."""
+
+
+class EngineError(Exception):
+    """Never raised; for programs that catch it."""
+
+
+class ModelLoaded(Exception):
+    """Never raised; for programs that catch it."""
+
+
+class ModelRequiresCompilation(Exception):
+    """Never raised; for programs that catch it."""
+
+
+class NotFound(Exception):
+    """Never raised; for programs that catch it."""
+
 
 _BY_STATUS: dict[int, tuple[type[Exception], str]] = {
     1: (Fail, "FAIL"),
     2: (InvalidArgument, "INVALID_ARGUMENT"),
     3: (NoSuchFile, "NO_SUCHFILE"),
-    RUNTIME_EXCEPTION: (RuntimeException, "RUNTIME_EXCEPTION"),
+    6: (RuntimeException, "RUNTIME_EXCEPTION"),
     7: (InvalidProtobuf, "INVALID_PROTOBUF"),
     9: (NotImplemented, "NOT_IMPLEMENTED"),
     10: (InvalidGraph, "INVALID_GRAPH"),
     11: (EPFail, "EP_FAIL"),
+    12: (ModelLoadCanceled, "MODEL_LOAD_CANCELED"),
 }
+_STATUS_OF = {error_class: status for status, (error_class, _) in _BY_STATUS.items()}
 
-for _error_class, _ in _BY_STATUS.values():
+LIBRARY_ERRORS = tuple(_STATUS_OF)
+
+for _error_class in LIBRARY_ERRORS:
     _error_class.__module__ = "ferrule"  # tracebacks show the name that callers can catch
 
 
@@ -54,3 +80,8 @@ def make_error(status: int, detail: str) -> Exception:
     """Return the exception for an `fr_status`, with its text in ONNX Runtime's format."""
     error_class, name = _BY_STATUS[status]
     return error_class(f"[ONNXRuntimeError] : {status} : {name} : {detail}")
+
+
+def error_of(error_class: type[Exception], detail: str) -> Exception:
+    """Return an exception that reads like one of the library's."""
+    return make_error(_STATUS_OF[error_class], detail)

@@ -12,31 +12,34 @@ from numpy.typing import NDArray
 from ferrule import _core
 from ferrule._description import Port
 from ferrule._dtypes import NUMPY_DTYPES, STRING, SUB_BYTE_MASKS, code_of
+from ferrule._values import OrtValue
 
 _TENSOR, _SEQUENCE, _MAP = 1, 2, 3
 
 
-def convert_feed(ports: Mapping[str, Port], name: str, value: object) -> _core.Value:
+def convert_feed(ports: Mapping[str, Port], name: str, value: object) -> _core.Value | None:
     """Return `value` as the library's value for the input `name`."""
     port = ports.get(name)
     if port is None:
         # The library refuses the name whatever the value is, and lists the right names.
-        return _from_array(np.empty(0))
+        return from_array(np.empty(0))
+    if isinstance(value, OrtValue):
+        value = value._contents
     try:
-        return _convert(port, value)
+        return None if value is None else _convert(port, value)
     except (TypeError, ValueError, OverflowError) as error:
         raise RuntimeError(f"Input '{name}' is a {port.type}: {error}") from None
 
 
 def _convert(port: Port, value: object) -> _core.Value:
     if isinstance(value, np.ndarray):
-        return _from_array(value)
+        return from_array(value)
     if port.kind == _MAP:
         # ONNX Runtime also takes a map as a list that holds one dict.
         return _to_map(port, value[0] if isinstance(value, list) and len(value) == 1 else value)
     if port.kind == _SEQUENCE:
         return _to_sequence(port, value)
-    return _from_array(_to_array(port, value))
+    return from_array(_to_array(port, value))
 
 
 def _to_array(port: Port, value: object) -> NDArray[Any]:
@@ -57,14 +60,14 @@ def _to_sequence(port: Port, value: object) -> _core.Value:
         return _core.make_sequence(port.dtype, tuple(_to_map(port, item) for item in value))
     arrays = [_to_array(port, item) for item in value]
     dtype = _element_type(arrays[0]) if arrays else port.dtype
-    return _core.make_sequence(dtype, tuple(map(_from_array, arrays)))
+    return _core.make_sequence(dtype, tuple(map(from_array, arrays)))
 
 
 def _to_map(port: Port, value: object) -> _core.Value:
     if not isinstance(value, Mapping):
         raise TypeError(f"expected a dict, found {type(value).__name__}")
     keys = np.array(list(value), dtype=NUMPY_DTYPES[port.key_dtype])
-    return _core.make_map(_from_array(keys), _from_array(_to_array(port, list(value.values()))))
+    return _core.make_map(from_array(keys), from_array(_to_array(port, list(value.values()))))
 
 
 def _element_type(array: NDArray[Any]) -> int:
@@ -74,7 +77,8 @@ def _element_type(array: NDArray[Any]) -> int:
     return dtype
 
 
-def _from_array(array: NDArray[Any]) -> _core.Value:
+def from_array(array: NDArray[Any]) -> _core.Value:
+    """Return the library's view of an array, or of a dense copy of it."""
     dtype = _element_type(array)
     if dtype == STRING:
         items = array.ravel().tolist()

@@ -1,70 +1,222 @@
-"""Session options, and their translation into rows of the library's options table."""
+"""SessionOptions, and their translation into rows of the library's options table."""
 
-import enum
 import operator
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, ClassVar, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ferrule._devices import OrtEpDevice, get_ep_devices
+from ferrule._enums import (
+    ExecutionMode,
+    ExecutionOrder,
+    GraphOptimizationLevel,
+    OrtExecutionProviderDevicePolicy,
+    OrtHardwareDeviceType,
+)
+from ferrule._fields import Fields
+from ferrule._providers import ProviderOptions, Request, normalize_request
+from ferrule._values import OrtValue
+
+_Delegate: TypeAlias = Callable[
+    [list[OrtEpDevice], dict[str, str], dict[str, str], int], Sequence[OrtEpDevice]
+]
+
+_MOST_SELECTED_DEVICES = 8
+_GPU_POLICIES = (
+    OrtExecutionProviderDevicePolicy.PREFER_GPU,
+    OrtExecutionProviderDevicePolicy.MAX_PERFORMANCE,
+)
+_FIELDS_WITHOUT_A_ROW = ("execution_order", "use_deterministic_compute")
 
 
-class GraphOptimizationLevel(enum.IntEnum):
-    """How far a model is rewritten when it is loaded."""
-
-    ORT_DISABLE_ALL = 0
-    ORT_ENABLE_BASIC = 1
-    ORT_ENABLE_EXTENDED = 2
-    ORT_ENABLE_LAYOUT = 3
-    ORT_ENABLE_ALL = 99
-
-
-_INTEGER_FIELDS = ("intra_op_num_threads", "log_severity_level")
-
-_OPTION_OF_CONFIG_KEY = {
-    "session.model_external_initializers_file_folder_path": "external_data_folder",
-}
-
-
-class SessionOptions:
-    """Settings that an InferenceSession reads when it is created."""
-
-    __slots__ = ("_config", "graph_optimization_level", *_INTEGER_FIELDS)
+class SessionOptions(Fields):
+    """Settings that an InferenceSession reads once, when it is created."""
 
     graph_optimization_level: GraphOptimizationLevel
+    optimized_model_filepath: str
+    """Where to save the optimised model, as ONNX or, for a `.ort` name, in the ORT format."""
     intra_op_num_threads: int
-    """The threads that work on a run, the caller's included. 0 means one for each usable core."""
+    """The threads that share an operator, the caller's included; 0 for the usable cores."""
+    execution_mode: ExecutionMode
+    inter_op_num_threads: int
+    """The threads that run branches in parallel mode, the caller's included; 0 as above."""
+    use_per_session_threads: bool
+    """If false, the session uses the pool that `set_global_thread_pool_sizes` sizes."""
+    enable_mem_pattern: bool
+    """Plan values into one block, in place of allocating each."""
+    enable_mem_reuse: bool
+    """Let a planned value take the place of a dead one."""
+    enable_cpu_mem_arena: bool
+    """Keep working memory from one run to the next."""
+    enable_profiling: bool
+    """Record the time of every node, until `end_profiling`."""
+    profile_file_prefix: str
+    """The start of the profile's path; the date and time follow."""
     log_severity_level: int
-    """The least severity that is logged, from 0 (verbose) to 4 (fatal). -1 means warnings."""
+    """The least severity that is logged, from 0 (verbose) to 4 (fatal); -1 for the process's."""
+    log_verbosity_level: int
+    """Above 0, verbose messages include every step of a run."""
+    logid: str
+    """A label for the session's messages."""
+    strict_providers: bool
+    """Make a provider that cannot start an error, not a warning. Ferrule's own."""
+    execution_order: ExecutionOrder
+    """Has no effect."""
+    use_deterministic_compute: bool
+    """Has no effect: results are always reproducible."""
+
+    _DEFAULTS: ClassVar = {
+        "graph_optimization_level": GraphOptimizationLevel.ORT_ENABLE_ALL,
+        "optimized_model_filepath": "",
+        "intra_op_num_threads": 0,
+        "execution_mode": ExecutionMode.ORT_SEQUENTIAL,
+        "inter_op_num_threads": 0,
+        "use_per_session_threads": True,
+        "enable_mem_pattern": True,
+        "enable_mem_reuse": True,
+        "enable_cpu_mem_arena": True,
+        "enable_profiling": False,
+        "profile_file_prefix": "onnxruntime_profile_",
+        "log_severity_level": -1,
+        "log_verbosity_level": 0,
+        "logid": "",
+        "strict_providers": False,
+        "execution_order": ExecutionOrder.DEFAULT,
+        "use_deterministic_compute": False,
+    }
 
     def __init__(self) -> None:
-        self.graph_optimization_level = GraphOptimizationLevel.ORT_ENABLE_ALL
-        self.intra_op_num_threads = 0
-        self.log_severity_level = -1
-        self._config: dict[str, str] = {}
+        super().__init__()
+        self._list_items: list[tuple[str, str]] = []
+        self._initializers: dict[str, NDArray[Any]] = {}
+        self._external_files: dict[str, NDArray[np.uint8]] = {}
+        self._providers: Request = {}
+        self._policy: OrtExecutionProviderDevicePolicy | _Delegate | None = None
+        self._cancels_load = False
 
-    def __setattr__(self, name: str, value: Any) -> None:
-        if name in _INTEGER_FIELDS:
-            value = operator.index(value)
-        elif name == "graph_optimization_level" and not isinstance(value, GraphOptimizationLevel):
-            raise TypeError(f"{name} must be a GraphOptimizationLevel, not {value!r}")
-        super().__setattr__(name, value)
+    def __copy__(self) -> Self:
+        copy = object.__new__(type(self))
+        for name, value in vars(self).items():
+            vars(copy)[name] = value.copy() if isinstance(value, list | dict) else value
+        return copy
 
     def add_session_config_entry(self, key: str, value: str) -> None:
         """Set a configuration entry. Any key is kept, also one that has no effect."""
-        if not isinstance(key, str) or not isinstance(value, str):
-            raise TypeError(f"a configuration entry is two strings, not {key!r} and {value!r}")
-        self._config[key] = value
+        self._add_entry(key, value)
 
     def get_session_config_entry(self, key: str) -> str:
         """Return a configuration entry. Raises RuntimeError if it was never set."""
-        if key not in self._config:
-            raise RuntimeError(f"SessionOptions does not have configuration with key: {key}")
-        return self._config[key]
+        return self._get_entry(key)
 
-    def _to_settings(self) -> dict[str, str]:
-        settings = {
-            "graph_optimization_level": str(self.graph_optimization_level.value),
-            "intra_op_num_threads": str(max(self.intra_op_num_threads, 0)),
-            "log_severity_level": str(self.log_severity_level),
-        }
-        for key, option in _OPTION_OF_CONFIG_KEY.items():
-            if key in self._config:
-                settings[option] = self._config[key]
-        return settings
+    def add_free_dimension_override_by_name(self, name: str, size: int) -> None:
+        """Fix the inputs' free dimensions that have this name."""
+        self._list_items.append(("free_dimension", f"{name}={operator.index(size)}"))
+
+    def add_free_dimension_override_by_denotation(self, denotation: str, size: int) -> None:
+        """Fix the inputs' free dimensions that have this denotation, such as `DATA_BATCH`."""
+        item = f"{denotation}={operator.index(size)}"
+        self._list_items.append(("free_dimension_by_denotation", item))
+
+    def add_extra_output(self, name: str) -> None:
+        """Add a value of the main graph to the outputs, or all of them for "*". Ferrule's own."""
+        if not isinstance(name, str):
+            raise TypeError(f"an extra output's name must be a str, not {name!r}")
+        if not name:
+            raise ValueError("an extra output's name must not be empty")
+        self._list_items.append(("extra_output", name))
+
+    def add_initializer(self, name: str, ortvalue: OrtValue) -> None:
+        """Replace the model's initializer of this name, if it has one, by a tensor like it."""
+        if not isinstance(ortvalue, OrtValue):
+            raise RuntimeError(f"initializer {name!r} must be an OrtValue, not {type(ortvalue)}")
+        _add_once(self._initializers, name, ortvalue._tensor())
+
+    def add_external_initializers(
+        self, names: Sequence[str], ortvalues: Sequence[OrtValue]
+    ) -> None:
+        """Like `add_initializer`, but the model must have each name."""
+        _require_one_length(names, ortvalues)
+        for name, ortvalue in zip(names, ortvalues, strict=True):
+            self.add_initializer(name, ortvalue)
+            self._list_items.append(("required_initializer", name))
+
+    def add_external_initializers_from_files_in_memory(
+        self, names: Sequence[str], buffers: Sequence[Any], lengths: Sequence[int]
+    ) -> None:
+        """Stand in for external data files, each by the first bytes of a bytes-like object."""
+        _require_one_length(names, buffers, lengths)
+        for name, buffer, length in zip(names, buffers, lengths, strict=True):
+            contents = np.frombuffer(buffer, np.uint8)
+            if not 0 <= length <= contents.size:
+                raise RuntimeError(
+                    f"the buffer of {name!r} has {contents.size} bytes, not {length}"
+                )
+            _add_once(self._external_files, name, contents[:length])
+
+    def add_provider(self, name: str, options: ProviderOptions) -> None:
+        """Add to the providers of a session that is given none of its own."""
+        self._providers |= normalize_request([name], [options])
+
+    def add_provider_for_devices(
+        self, devices: Sequence[OrtEpDevice], options: ProviderOptions
+    ) -> None:
+        """Like `add_provider`, for members of `get_ep_devices()`."""
+        for device in devices:
+            self.add_provider(device.ep_name, options)
+
+    def set_provider_selection_policy(self, policy: OrtExecutionProviderDevicePolicy) -> None:
+        """Choose the providers, where none are named, by what matters most."""
+        self._policy = OrtExecutionProviderDevicePolicy(policy)
+
+    def set_provider_selection_policy_delegate(self, delegate: _Delegate) -> None:
+        """Have `delegate(devices, model_metadata, runtime_metadata, most)` choose the devices.
+
+        It is called before the model is read, so both dicts are empty.
+        """
+        self._policy = delegate
+
+    def has_providers(self) -> bool:
+        """Return whether providers, or a way to choose them, have been set."""
+        return bool(self._providers) or self._policy is not None
+
+    def set_load_cancellation_flag(self, cancel: bool) -> None:
+        """Make loading raise ModelLoadCanceled. A load in progress raises when it ends."""
+        self._cancels_load = bool(cancel)
+
+    def _disable_passes(self, names: Iterable[str]) -> None:
+        names = [names] if isinstance(names, str) else names
+        self._list_items += [("disabled_passes", name) for name in names if name]
+
+    def _request(self) -> Request:
+        """Return the providers that the options ask for."""
+        if self._providers or self._policy is None:
+            return self._providers
+        devices: Sequence[OrtEpDevice] = get_ep_devices()
+        if callable(self._policy):
+            devices = self._policy(list(devices), {}, {}, _MOST_SELECTED_DEVICES)
+        elif self._policy not in _GPU_POLICIES:
+            devices = [each for each in devices if each.device.type == OrtHardwareDeviceType.CPU]
+        return {device.ep_name: {} for device in devices}
+
+    def _is_strict(self) -> bool:
+        keys = ("session.disable_cpu_ep_fallback", "ferrule.strict_providers")
+        return self.strict_providers or any(self._config.get(key) in ("1", "true") for key in keys)
+
+    def _to_settings(self) -> list[tuple[str, str]]:
+        rows = (name for name in self._DEFAULTS if name not in _FIELDS_WITHOUT_A_ROW)
+        entries = [("config_entry", f"{key}={value}") for key, value in self._config.items()]
+        return self._field_settings(*rows) + self._list_items + entries
+
+
+def _add_once(added: dict[str, NDArray[Any]], name: str, array: NDArray[Any]) -> None:
+    if name in added:
+        raise RuntimeError(f"{name!r} has already been added")
+    added[name] = array
+
+
+def _require_one_length(*lists: Sequence[object]) -> None:
+    lengths = [len(each) for each in lists]
+    if len(set(lengths)) > 1:
+        raise RuntimeError(f"the lists must have one length, not {lengths}")

@@ -1,20 +1,28 @@
 """InferenceSession."""
 
+import copy
 import os
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from ferrule import _core
-from ferrule._description import ModelMetadata, NodeArg, Port
-from ferrule._errors import RUNTIME_EXCEPTION, InvalidArgument, make_error
-from ferrule._feeds import convert_feed
+from ferrule import _background
+from ferrule._binding import IOBinding, deliver
+from ferrule._description import ModelMetadata, NodeArg
+from ferrule._devices import HOST_MEMORY, OrtDevice, OrtEpDevice, OrtMemoryInfo, device_of
+from ferrule._errors import EPFail, ModelLoadCanceled, error_of
+from ferrule._loaded import LoadedModel
 from ferrule._options import SessionOptions
-from ferrule._providers import ProviderOptions, ProviderRequest, choose_providers, long_name
+from ferrule._providers import CPU, ProviderOptions, ProviderRequest, Request, normalize_request
+from ferrule._run_options import RunOptions
+from ferrule._values import OrtValue, OrtValueVector
 
 
 class InferenceSession:
-    """A model that is ready to run. Any number of threads may run it at once."""
+    """A model that is ready to run. Any number of threads may run it at once.
+
+    A session pickles as its path or bytes and its options, and loads again when it is unpickled.
+    """
 
     def __init__(
         self,
@@ -24,89 +32,229 @@ class InferenceSession:
         provider_options: Sequence[ProviderOptions] | None = None,
         **kwargs: Any,
     ) -> None:
-        """Load a model. Afterwards the session depends on neither the file nor the bytes.
+        """Load a model.
 
         Args:
             path_or_bytes: The path of a model file, or its contents.
-            sess_options: Threads, optimisation level and logging.
+            sess_options: Read once: later changes to the object do not reach the session.
             providers: Names or (name, options) tuples, in order of preference. One that is not
-                available is skipped with a warning.
+                available is skipped with a warning that says why.
             provider_options: A dict for each name in `providers`.
-            **kwargs: `enable_fallback=0` makes a malformed `providers` an error, where it would
-                otherwise mean the CPU. Other keywords are ignored.
+            **kwargs: `disabled_optimizers` names passes to leave out. `enable_fallback=0` makes a
+                malformed `providers` an error, where it would otherwise mean the CPU. Other
+                keywords are ignored.
         """
-        model = (
+        source = (
             os.fsdecode(path_or_bytes) if isinstance(path_or_bytes, os.PathLike) else path_or_bytes
         )
-        if not isinstance(model, str | bytes):
-            raise TypeError(f"Unable to load from type '{type(model)}': expected a path or bytes")
+        if not isinstance(source, str | bytes):
+            raise TypeError(f"Unable to load from type '{type(source)}': expected a path or bytes")
         if not isinstance(sess_options, SessionOptions | None):
             raise TypeError(f"sess_options must be a SessionOptions, not {sess_options!r}")
+        self._model_path = source if isinstance(source, str) else None
+        self._model_bytes = source if isinstance(source, bytes) else None
+        self._enable_fallback = bool(int(kwargs.get("enable_fallback", 1)))
 
-        settings = sess_options._to_settings() if sess_options else {}
-        enable_fallback = bool(int(kwargs.get("enable_fallback", 1)))
-        if chosen := choose_providers(providers, provider_options, enable_fallback):
-            settings["providers"] = ",".join(chosen)
+        given = sess_options or SessionOptions()
+        options = copy.copy(given)
+        options._disable_passes(kwargs.get("disabled_optimizers") or ())
+        may_fall_back = self._enable_fallback and not options._is_strict()
+        request = _request_or_cpu(providers, provider_options, may_fall_back)
+        _check_cancellation(given)
+        self.__adopt(LoadedModel(source, options, request or options._request()))
+        _check_cancellation(given)
 
-        self._session = _core.Session(model, settings)
-        self._input_ports, self._output_ports, self._overridable_ports = (
-            [Port(*fields) for fields in ports] for ports in self._session.ports()
+    def __adopt(self, model: LoadedModel) -> None:
+        """Set the attributes that clients of ONNX Runtime read, although they are private."""
+        self._sess = model
+        self._sess_options = copy.copy(model.options)
+        self._sess_options._policy = None
+        self._providers = model.providers()
+        self._provider_options = {
+            name: {} if name == CPU else dict(model.request[name]) for name in self._providers
+        }
+        self._inputs_meta, self._outputs_meta, self._overridable_initializers = (
+            [port.to_node_arg() for port in ports]
+            for ports in (model.inputs, model.outputs, model.overridable)
         )
-        feedable = {port.name: port for port in self._input_ports + self._overridable_ports}
-        self._convert_feed = partial(convert_feed, feedable)
+        self._model_meta = model.metadata()
 
     def run(
         self,
         output_names: Sequence[str] | None,
         input_feed: Mapping[str, Any],
-        run_options: None = None,
+        run_options: RunOptions | None = None,
     ) -> list[Any]:
         """Compute outputs. The GIL is released meanwhile, and an error leaves the session usable.
 
         Args:
             output_names: The outputs wanted; None or empty for all, in the model's order.
             input_feed: By input name, an array or nested list for a tensor, a list for a sequence,
-                a dict for a map, None for an empty optional. Feeds are never written to.
-            run_options: Must be None.
+                a dict for a map, None for an empty optional, or an OrtValue. Never written to.
+            run_options: Logging, and the flag that stops the run.
 
         Returns:
             An array, list, dict or None for each output. They belong to the caller.
         """
-        if run_options is not None:
-            raise TypeError(f"run_options must be None, not {run_options!r}")
         try:
-            return self._session.run(output_names, input_feed, self._convert_feed)
-        except InvalidArgument:
-            self._require_inputs(input_feed)  # only now, so that a good run does not pay for it
-            raise
+            return self._sess.run(output_names, input_feed, run_options)
+        except EPFail as error:
+            if not self._enable_fallback or self._sess.options._is_strict():
+                raise
+            print(f"EP Error: {error} using {self._providers}\nFalling back to {[CPU]}.")
+        self.set_providers([CPU])
+        return self._sess.run(output_names, input_feed, run_options)
+
+    def run_with_ort_values(
+        self,
+        output_names: Sequence[str] | None,
+        input_dict_ort_values: Mapping[str, OrtValue],
+        run_options: RunOptions | None = None,
+    ) -> list[OrtValue]:
+        """Like `run`, with an OrtValue for each input and output."""
+        return self._sess.run_values(output_names, input_dict_ort_values, run_options)
+
+    def run_with_ortvaluevector(
+        self,
+        run_options: RunOptions | None,
+        feed_names: Sequence[str],
+        feeds: Sequence[OrtValue],
+        fetch_names: Sequence[str],
+        fetches: OrtValueVector,
+        fetch_devices: Sequence[OrtDevice],
+    ) -> None:
+        """Fill `fetches` with the outputs. Tensors that it holds already are written into."""
+        feed = dict(zip(feed_names, feeds, strict=True))
+        outputs = self._sess.run_values(fetch_names, feed, run_options)
+        if fetches:
+            outputs = deliver(dict(zip(fetch_names, fetches, strict=True)), outputs)
+        fetches[:] = outputs
+
+    def run_async(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, Any],
+        callback: _background.Callback,
+        user_data: Any,
+        run_options: RunOptions | None = None,
+    ) -> None:
+        """Start a run and return at once. Leave the arrays unchanged until it has ended.
+
+        Another thread then calls `callback(outputs, user_data, error)`. The error is a message,
+        empty on success.
+        """
+        if not callable(callback):
+            raise TypeError(f"callback must be callable, not {callback!r}")
+        self._sess.require_inputs(input_feed)
+        run = partial(self._sess.run, copy.copy(output_names), dict(input_feed), run_options)
+        _background.start(run, callback, user_data)
+
+    def io_binding(self) -> IOBinding:
+        """Return an empty binding for `run_with_iobinding`."""
+        return IOBinding(self)
+
+    def run_with_iobinding(
+        self, iobinding: IOBinding, run_options: RunOptions | None = None
+    ) -> None:
+        """Compute the bound outputs from the bound inputs. A failure is a RuntimeError."""
+        iobinding._run(self, run_options)
 
     def get_inputs(self) -> list[NodeArg]:
         """Return the inputs that have no default value."""
-        return [port.to_node_arg() for port in self._input_ports]
+        return self._inputs_meta
 
     def get_outputs(self) -> list[NodeArg]:
         """Return the outputs, with what inference could add to their declared shapes."""
-        return [port.to_node_arg() for port in self._output_ports]
+        return self._outputs_meta
 
     def get_overridable_initializers(self) -> list[NodeArg]:
         """Return the inputs that have a default value, and so may be left out of a feed."""
-        return [port.to_node_arg() for port in self._overridable_ports]
+        return self._overridable_initializers
 
     def get_modelmeta(self) -> ModelMetadata:
         """Return the model's descriptive fields."""
-        fields = self._session.metadata()
-        return ModelMetadata(*fields[:-1], dict(fields[-1]))
+        return self._model_meta
+
+    def get_session_options(self) -> SessionOptions:
+        """Return a copy of the options that the session was created with."""
+        return self._sess_options
 
     def get_providers(self) -> list[str]:
         """Return the execution providers in use, in order of preference."""
-        return [long_name(name) for name in self._session.providers()]
+        return self._providers
 
-    def _require_inputs(self, input_feed: Mapping[str, Any]) -> None:
-        """Raise what ONNX Runtime does for an input that is missing or None."""
-        required = [port.name for port in self._input_ports if not port.is_optional]
-        if missing := [name for name in required if name not in input_feed]:
-            raise ValueError(
-                f"Required inputs ({missing}) are missing from input feed ({list(input_feed)})."
-            ) from None
-        if empty := [name for name in required if input_feed[name] is None]:
-            raise make_error(RUNTIME_EXCEPTION, f"required inputs are None: {empty}") from None
+    def get_provider_options(self) -> dict[str, dict[str, str]]:
+        """Return the options of each provider in use."""
+        return self._provider_options
+
+    def set_providers(
+        self,
+        providers: Sequence[ProviderRequest] | None = None,
+        provider_options: Sequence[ProviderOptions] | None = None,
+    ) -> None:
+        """Load the model again for other providers. After a failure the session is as it was."""
+        request = _request_or_cpu(providers, provider_options, may_fall_back=False)
+        options = self._sess.options
+        self.__adopt(LoadedModel(self._sess.source, options, request or options._request()))
+
+    def enable_fallback(self) -> None:
+        """Have `run` move the session to the CPU and try again when another provider fails."""
+        self._enable_fallback = True
+
+    def disable_fallback(self) -> None:
+        """Have `run` raise EPFail when a provider fails."""
+        self._enable_fallback = False
+
+    def end_profiling(self) -> str:
+        """Write the profile, stop taking it and return its path; "" if none was being taken.
+
+        If the file cannot be written nothing is lost, and the call may be repeated.
+        """
+        return self._sess.core.end_profiling()
+
+    def get_profiling_start_time_ns(self) -> int:
+        """Return when the profile starts, in nanoseconds since 1970; 0 without profiling."""
+        return self._sess.core.profile_start_ns()
+
+    def get_input_memory_infos(self) -> list[OrtMemoryInfo]:
+        """Return where each input is expected: in host memory."""
+        return [HOST_MEMORY] * len(self._sess.inputs)
+
+    def get_output_memory_infos(self) -> list[OrtMemoryInfo]:
+        """Return where each output is put: in host memory."""
+        return [HOST_MEMORY] * len(self._sess.outputs)
+
+    def get_input_epdevices(self) -> list[OrtEpDevice]:
+        """Return the device whose memory each input is expected in: the CPU."""
+        return [device_of(CPU) for _ in self._sess.inputs]
+
+    def get_tuning_results(self) -> list[dict[str, Any]]:
+        """Return an empty list: no provider keeps results of tuning."""
+        return []
+
+    def set_tuning_results(
+        self, results: Sequence[Mapping[str, Any]], *, error_on_invalid: bool = False
+    ) -> None:
+        """No provider takes results of tuning, so they are ignored or, if asked, refused."""
+        if results and error_on_invalid:
+            raise RuntimeError(f"no provider takes the tuning results for {results[0].get('ep')}")
+
+    def set_ep_dynamic_options(self, options: Mapping[str, str]) -> None:
+        """Has no effect: no provider has options that change after it has started."""
+        if not options:
+            raise RuntimeError("No options were provided")
+
+
+def _request_or_cpu(providers: object, provider_options: object, may_fall_back: bool) -> Request:
+    try:
+        return normalize_request(providers, provider_options) if providers else {}
+    except (RuntimeError, ValueError) as error:
+        if not may_fall_back:
+            raise
+        print(f"EP Error {error} when using {providers}\nFalling back to {[CPU]}.")
+        return {CPU: {}}
+
+
+def _check_cancellation(options: SessionOptions) -> None:
+    if options._cancels_load:
+        raise error_of(ModelLoadCanceled, "the load cancellation flag is set")
