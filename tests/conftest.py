@@ -10,6 +10,9 @@ import pytest
 
 import ferrule
 
+# onnxruntime, which many tests compare with, would otherwise report to its makers.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call():
