@@ -8,6 +8,7 @@
 
 /* Short tiles span several panels, to keep enough independent sums in flight. */
 #define MOST_SUMS ((size_t)GEMM_TILE_ROWS * GEMM_TILE_VECTORS)
+#define WIDE_TILE_ROWS (MOST_SUMS / (GEMM_TILE_VECTORS + 1))
 #define PANELS_FOR(rows) FR_MIN(GEMM_TILE_ROWS / (rows), 4)
 
 /* ---- Packing ---- */
@@ -160,9 +161,20 @@ FR_INLINE void multiply_strip(fr_gemm_strip *strip, size_t rows) {
     size_t column = 0;
     for (; panels > 1 && column + panels * TILE_COLUMNS <= columns; column += panels * TILE_COLUMNS)
         multiply_tile(strip, (tile){rows, panels * GEMM_TILE_VECTORS, column, VF32_LANES});
-    for (const size_t lead = TILE_COLUMNS - VF32_LANES; column + lead < columns;
-         column += TILE_COLUMNS)
+    for (; column + TILE_COLUMNS <= columns; column += TILE_COLUMNS) {
+        /* One vector more than a panel, in place of a last tile too narrow to be quick. */
+        const size_t excess = columns - column - TILE_COLUMNS;
+        if (rows == WIDE_TILE_ROWS && excess && excess <= VF32_LANES) {
+            multiply_tile(strip, (tile){rows, GEMM_TILE_VECTORS + 1, column, excess});
+            return;
+        }
+        multiply_tile(strip, (tile){rows, GEMM_TILE_VECTORS, column, VF32_LANES});
+    }
+    const size_t lead = TILE_COLUMNS - VF32_LANES;
+    if (column + lead < columns) {
         multiply_tile(strip, (tile){rows, GEMM_TILE_VECTORS, column, columns - column - lead});
+        return;
+    }
     for (; column < columns; column += VF32_LANES)
         multiply_tile(strip, (tile){rows, 1, column, columns - column});
 }
@@ -184,6 +196,8 @@ DEFINE_STRIP(6)
 const fr_gemm_kernels FR_KERNEL(fr_gemm_kernels) = {
     .tile_rows = GEMM_TILE_ROWS,
     .tile_columns = TILE_COLUMNS,
+    .wide_tile_rows = WIDE_TILE_ROWS,
+    .wide_tile_columns = TILE_COLUMNS + VF32_LANES,
     .pack = FR_KERNEL(gemm_pack_f32),
     .strip = {FR_KERNEL(gemm_f32_1_rows), FR_KERNEL(gemm_f32_2_rows), FR_KERNEL(gemm_f32_3_rows),
 #if GEMM_TILE_ROWS == 6

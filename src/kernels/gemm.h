@@ -45,6 +45,7 @@ typedef struct fr_gemm_strip {
 
 typedef struct fr_gemm_kernels {
     size_t tile_rows, tile_columns;
+    size_t wide_tile_rows, wide_tile_columns; /* a second shape, for a last tile */
 
     /* Packs `depth` rows of one panel from `b`, which needs no alignment. */
     void (*pack)(float *panel, const void *b, size_t depth, size_t columns, size_t depth_stride,
@@ -59,8 +60,10 @@ typedef struct fr_strips {
     size_t count, least_height, taller_count;
 } fr_strips;
 
-static inline fr_strips fr_strips_of(const fr_gemm_kernels *gemm, size_t rows) {
-    const size_t count = FR_MAX(fr_ceil_div(rows, gemm->tile_rows), 1);
+static inline fr_strips fr_strips_of(const fr_gemm_kernels *gemm, size_t rows, size_t columns) {
+    const bool is_wide = columns > gemm->tile_columns && columns <= gemm->wide_tile_columns;
+    const size_t count =
+        FR_MAX(fr_ceil_div(rows, is_wide ? gemm->wide_tile_rows : gemm->tile_rows), 1);
     return (fr_strips){count, rows / count, rows % count};
 }
 

@@ -1,15 +1,22 @@
-/* Pooling of one output pixel: combines, channel by channel, the listed pixels of an image whose
- * channels are last. */
+/* Pooling of a run of output pixels, in images whose channels are last. */
 #ifndef FR_KERNELS_POOLING_H
 #define FR_KERNELS_POOLING_H
 
 #include "base/common.h"
 
+typedef struct fr_pooling_run {
+    float *y;
+    const float *x;
+    size_t length, channels;
+    const size_t *pixels; /* those under the first window */
+    size_t pixel_count;
+    size_t step; /* in pixels, from one window to the next */
+    float divisor;
+} fr_pooling_run;
+
 typedef struct fr_pooling_kernels {
-    /* Ignores NaN. */
-    void (*largest)(float *y, const float *x, const size_t *pixels, size_t count, size_t channels);
-    void (*average)(float *y, const float *x, const size_t *pixels, size_t count, size_t channels,
-                    float divisor);
+    void (*largest)(const fr_pooling_run *run); /* ignores NaN */
+    void (*average)(const fr_pooling_run *run);
 } fr_pooling_kernels;
 
 #endif

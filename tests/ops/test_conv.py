@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from harness import LEVELS, check, node_model, normal, onnxruntime_oracle, run, session
+from harness import LEVELS, check, make_model, node_model, normal, onnxruntime_oracle, run, session
+from onnx import helper
 
 from ferrule import Fail, InvalidGraph
 
@@ -176,3 +177,20 @@ def test_winograd_does_not_spread_what_is_not_finite(value):
     inputs, attrs = winograd_case(0)
     inputs[0][0, 3, 7, 7] = value
     check("Conv", inputs, attrs, expected=onnxruntime_oracle, atol=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_large_images_are_read_without_a_padded_copy(seed):
+    rng = np.random.default_rng(seed)
+    attrs, _ = draw_window(rng, 2)
+    attrs["pads"][seed % 4] += 2
+    x = normal(rng, 2, 3, 70, 90)
+    w = normal(rng, 5, 3, *attrs["kernel_shape"])
+    (expected,) = onnxruntime_oracle(*node_model("Conv", [x, w], attrs))
+    nodes = [
+        helper.make_node("Transpose", ["x"], ["image"], perm=[0, 3, 1, 2]),
+        helper.make_node("Conv", ["image", "w"], ["y"], **attrs),
+    ]
+    feeds = {"x": x.transpose(0, 2, 3, 1).copy()}
+    (found,) = session(make_model(nodes, feeds, ["y"], {"w": w}), threads=2).run(None, feeds)
+    np.testing.assert_allclose(found, expected, atol=2e-5)

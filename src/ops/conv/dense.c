@@ -1,4 +1,4 @@
-/* Convolutions as matrix products whose rows are pixels of the padded input, read in place. */
+/* Convolutions as matrix products whose rows are pixels of the input, read in place. */
 #include "ops/conv/conv.h"
 
 static fr_product product_of(const fr_convolution *conv, const fr_image *x) {
@@ -42,54 +42,119 @@ static void kernel_shape(const fr_window *window, int64_t *kernel) {
         kernel[i] = window->axes[i].kernel;
 }
 
-static size_t forward_spans(const fr_convolution *conv, const fr_image *x, fr_gemm_span *spans) {
-    const fr_window *window = &conv->window;
+/* A box of output pixels that all have the same taps inside the image as it is staged. */
+typedef struct region {
+    int64_t first[FR_MAX_SPATIAL], end[FR_MAX_SPATIAL];
+} region;
+
+static size_t region_spans(const fr_convolution *conv, const fr_window *window, const fr_image *x,
+                           const region *r, fr_gemm_span *spans) {
     int64_t kernel[FR_MAX_SPATIAL], tap[FR_MAX_SPATIAL] = {0};
     kernel_shape(window, kernel);
     size_t count = 0, b_row = 0;
     do {
         size_t a_offset = 0;
-        for (int i = 0; i < window->rank; i++)
-            a_offset += (size_t)(tap[i] * window->axes[i].dilation) * x->strides[i];
-        count = add_span(spans, count, (fr_gemm_span){a_offset, b_row, conv->group_inputs});
+        bool is_inside = true;
+        for (int i = 0; i < window->rank; i++) {
+            const fr_window_axis *axis = &window->axes[i];
+            const int64_t source =
+                r->first[i] * axis->stride + tap[i] * axis->dilation - axis->pad_begin;
+            is_inside &= source >= 0 && source < axis->input;
+            a_offset += (size_t)source * x->strides[i];
+        }
+        if (is_inside)
+            count = add_span(spans, count, (fr_gemm_span){a_offset, b_row, conv->group_inputs});
         b_row += conv->group_inputs;
     } while (fr_next_position(tap, kernel, window->rank));
     return count;
 }
 
-fr_status fr_conv_dense(fr_call *call, const fr_convolution *conv) {
-    const fr_window *window = &conv->window;
-    fr_staging staging = {.is_channels_last = conv->attrs->reads_channels_last, .repeats = 1};
-    bool is_pointwise = window->tap_count == 1;
+static void multiply_region(fr_call *call, const fr_convolution *conv, const fr_window *window,
+                            const fr_image *x, const region *r, fr_gemm_span *spans) {
+    fr_row_grid grid;
+    describe_pixels(conv, x, &grid);
+    fr_product product = product_of(conv, x);
+    size_t corner = 0;
+    product.rows = conv->batch;
     for (int i = 0; i < window->rank; i++) {
-        const fr_window_axis *axis = &window->axes[i];
-        const int64_t end =
-            (axis->output - 1) * axis->stride + (axis->kernel - 1) * axis->dilation + 1;
-        staging.before[i] = axis->pad_begin;
-        staging.after[i] = FR_MAX(end - axis->pad_begin - axis->input, 0);
-        is_pointwise &= axis->stride == 1;
+        corner += (size_t)r->first[i] * grid.c_strides[i + 1];
+        grid.dims[i + 1] = (size_t)(r->end[i] - r->first[i]);
+        grid.a_strides[i + 1] *= (size_t)window->axes[i].stride;
+        product.rows *= grid.dims[i + 1];
+    }
+    product.grid = &grid;
+    product.spans = spans;
+    product.span_count = region_spans(conv, window, x, r, spans);
+    product.activation = conv->attrs->activation;
+    product.c += corner;
+    product.residual = product.residual ? product.residual + corner : NULL;
+    fr_multiply(call->kernels, call->pool, &product);
+}
+
+static bool next_region(const fr_window *window, region *r) {
+    for (int i = window->rank; i-- > 0;) {
+        r->first[i] = r->end[i] < window->axes[i].output ? r->end[i] : 0;
+        r->end[i] = fr_window_run_end(&window->axes[i], r->first[i]);
+        if (r->first[i])
+            return true;
+    }
+    return false;
+}
+
+/* Padding a copy makes the whole output one region. That is the quicker way unless the copy is
+ * large beside the weights, which every region at the border has to read again. */
+static bool prefers_padded_copy(const fr_convolution *conv) {
+    size_t region_count = 1;
+    for (int i = 0; i < conv->window.rank; i++)
+        region_count = fr_size_mul(region_count, (size_t)(conv->window.axes[i].pad_begin +
+                                                          conv->window.axes[i].pad_end + 1));
+    const size_t weights_per_input = conv->window.tap_count * conv->group_outputs;
+    return !conv->attrs->reads_channels_last ||
+           fr_size_mul(region_count, weights_per_input) / 4 > conv->window.input_count;
+}
+
+static bool is_pointwise(const fr_window *window) {
+    for (int i = 0; i < window->rank; i++)
+        if (window->axes[i].kernel != 1 || window->axes[i].stride != 1 ||
+            window->axes[i].input != window->axes[i].output)
+            return false;
+    return true;
+}
+
+fr_status fr_conv_dense(fr_call *call, const fr_convolution *conv) {
+    fr_window window = conv->window;
+    fr_staging staging = {.is_channels_last = conv->attrs->reads_channels_last, .repeats = 1};
+    const bool pads_copy = prefers_padded_copy(conv);
+    region r = {{0}, {0}};
+    for (int i = 0; i < window.rank; i++) {
+        fr_window_axis *axis = &window.axes[i];
+        if (pads_copy) {
+            const int64_t end =
+                (axis->output - 1) * axis->stride + (axis->kernel - 1) * axis->dilation + 1;
+            staging.before[i] = axis->pad_begin;
+            staging.after[i] = FR_MAX(end - axis->pad_begin - axis->input, 0);
+            axis->input += staging.before[i] + staging.after[i];
+            axis->pad_begin = 0;
+        }
+        r.end[i] = fr_window_run_end(axis, 0);
     }
     fr_image x;
     FR_TRY(fr_image_stage(call, &staging, &x));
-    fr_product product = product_of(conv, &x);
-    product.rows = conv->batch * window->output_count;
-    product.a_stride = x.channels;
-    product.c_stride = conv->groups * conv->group_outputs;
-    product.activation = conv->attrs->activation;
-
-    fr_row_grid grid;
-    if (!is_pointwise) {
-        fr_gemm_span *spans = FR_SCRATCH(call, fr_gemm_span, window->tap_count);
-        if (!spans)
-            return fr_out_of_memory(call->err);
-        describe_pixels(conv, &x, &grid);
-        for (int i = 0; i < window->rank; i++)
-            grid.a_strides[i + 1] *= (size_t)window->axes[i].stride;
-        product.grid = &grid;
-        product.spans = spans;
-        product.span_count = forward_spans(conv, &x, spans);
+    if (is_pointwise(&window)) {
+        fr_product product = product_of(conv, &x);
+        product.rows = conv->batch * window.output_count;
+        product.a_stride = x.channels;
+        product.c_stride = conv->groups * conv->group_outputs;
+        product.activation = conv->attrs->activation;
+        fr_multiply(call->kernels, call->pool, &product);
+        return FR_OK;
     }
-    fr_multiply(call->kernels, call->pool, &product);
+    fr_gemm_span *spans = FR_SCRATCH(call, fr_gemm_span, window.tap_count);
+    if (!spans)
+        return fr_out_of_memory(call->err);
+    do
+        multiply_region(call, conv, &window, &x, &r, spans);
+    while (next_region(&window, &r));
     return FR_OK;
 }
 

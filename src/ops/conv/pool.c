@@ -90,15 +90,18 @@ static void locate(const pool_job *job, size_t pixel, int64_t *position) {
         position[i] = (int64_t)(pixel % (size_t)job->output_dims[i]);
 }
 
-static void pool_pixel_f32(const pool_job *job, size_t image, size_t output,
-                           const coverage *under) {
-    const float *x = (const float *)job->x + image * job->window.input_count * job->channels;
-    float *y = (float *)job->y + output * job->channels;
-    if (job->pool->kind == FR_POOL_MAX)
-        job->kernels->largest(y, x, under->pixels, under->count, job->channels);
-    else
-        job->kernels->average(y, x, under->pixels, under->count, job->channels,
-                              (float)under->divisor);
+static void pool_run_f32(const pool_job *job, size_t image, size_t output, size_t length,
+                         const coverage *under) {
+    const fr_pooling_run run = {
+        .y = (float *)job->y + output * job->channels,
+        .x = (const float *)job->x + image * job->window.input_count * job->channels,
+        .length = length,
+        .channels = job->channels,
+        .pixels = under->pixels,
+        .pixel_count = under->count,
+        .step = length > 1 ? (size_t)job->window.axes[job->window.rank - 1].stride : 0,
+        .divisor = (float)under->divisor};
+    (job->pool->kind == FR_POOL_MAX ? job->kernels->largest : job->kernels->average)(&run);
 }
 
 static size_t column_major(const fr_window *window, size_t pixel) {
@@ -138,9 +141,18 @@ static void pool_pixels(const void *context, size_t begin, size_t end, size_t th
     coverage under = {.pixels = (size_t *)(job->lists + thread * job->list_stride)};
     int64_t position[FR_MAX_SPATIAL];
     locate(job, begin, position);
+    const int last = job->window.rank - 1;
     for (size_t output = begin, image = begin / job->window.output_count; output < end; output++) {
         cover(job, position, &under);
-        (job->kernels ? pool_pixel_f32 : pool_pixel_f64)(job, image, output, &under);
+        if (job->kernels) {
+            const int64_t run_end = fr_window_run_end(&job->window.axes[last], position[last]);
+            const size_t length = FR_MIN((size_t)(run_end - position[last]), end - output);
+            pool_run_f32(job, image, output, length, &under);
+            output += length - 1;
+            position[last] += (int64_t)length - 1;
+        } else {
+            pool_pixel_f64(job, image, output, &under);
+        }
         image += !fr_next_position(position, job->output_dims, job->window.rank);
     }
 }
@@ -156,7 +168,7 @@ static fr_status run_job(fr_call *call, pool_job *job) {
     if (!job->lists || !job->x || !job->y)
         return fr_out_of_memory(call->err);
     fr_parallel(call->pool, call->outputs[0]->count / job->channels,
-                most_pixels * (job->channels / 8 + 4) + 40, pool_pixels, job);
+                most_pixels * (job->channels / 8 + 2) + 10, pool_pixels, job);
     return FR_OK;
 }
 

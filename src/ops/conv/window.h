@@ -56,6 +56,15 @@ static inline void fr_window_taps_inside(const fr_window_axis *axis, int64_t pos
     *end = FR_MAX(*end, *first);
 }
 
+/* The end of the run of output positions, from this one on, whose taps are all inside the input; or
+ * the next position, if this one has a tap outside. */
+static inline int64_t fr_window_run_end(const fr_window_axis *axis, int64_t position) {
+    const int64_t start = position * axis->stride - axis->pad_begin;
+    const int64_t slack = axis->input - 1 - start - (axis->kernel - 1) * axis->dilation;
+    return start < 0 || slack < 0 ? position + 1
+                                  : FR_MIN(position + slack / axis->stride + 1, axis->output);
+}
+
 /* Steps a position through `limits` in row-major order. False, and all zeros, after the last. */
 static inline bool fr_next_position(int64_t *position, const int64_t *limits, int rank) {
     for (int axis = rank; axis-- > 0;) {

@@ -152,9 +152,10 @@ static void convolve_chunks(const void *context, size_t begin, size_t end, size_
     for (size_t first = begin * job->chunk_tiles; first < end * job->chunk_tiles;
          first += job->chunk_tiles) {
         const size_t count = FR_MIN(job->chunk_tiles, job->tile_count - first);
-        const chunk c = {job,    first,
-                         count,  (float *)(job->inputs + thread * job->inputs_stride),
-                         thread, fr_strips_of(job->kernels->gemm, count)};
+        const chunk c = {
+            job,    first,
+            count,  (float *)(job->inputs + thread * job->inputs_stride),
+            thread, fr_strips_of(job->kernels->gemm, count, job->kernels->gemm->tile_columns)};
         fr_parallel(job->chunk_pool, c.tile_count, 16 * job->x.channels, transform_inputs, &c);
         fr_parallel(job->chunk_pool, panel_count, POINTS * c.tile_count * job->x.channels,
                     multiply_panels, &c);

@@ -112,7 +112,7 @@ static void sweep_rows(const schedule *s, const block *b, fr_gemm_strip *strip, 
     const fr_product *product = s->product;
     const fr_gemm_kernels *gemm = s->kernels->gemm;
     const float *a = product->a + b->group * product->a_group_stride;
-    const fr_strips strips = fr_strips_of(gemm, b->rows);
+    const fr_strips strips = fr_strips_of(gemm, b->rows, strip->columns);
     row_cursor cursor;
     seek_row(&cursor, product, b->first_row);
     for (size_t i = 0; i < strips.count; i++) {
