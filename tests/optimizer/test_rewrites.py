@@ -5,7 +5,7 @@ import re
 import numpy as np
 import onnx
 import pytest
-from harness import LEVELS, assert_matches, normal, onnxruntime_oracle, session
+from harness import LEVELS, assert_matches, make_model, normal, onnxruntime_oracle, session
 from onnx import numpy_helper
 
 ROOT_HALF, ROOT_TWO_OVER_PI = 0.5**0.5, (2 / np.pi) ** 0.5
@@ -234,3 +234,17 @@ def test_a_decided_if_is_inlined(steps):
                       else_branch = b () => (f) { f = Abs(x) }>"""
     assert steps(body) == {"Neg": 1}
     assert "If" in steps(body, (2, -4))
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64, np.int32, np.int64])
+@pytest.mark.parametrize(("low", "high"), [(-3, 2), (1, 2), (-3, -1)])
+def test_relu_then_clip_in_any_type(dtype, low, high):
+    x = np.arange(-4, 5).astype(dtype)
+    nodes = [
+        onnx.helper.make_node("Relu", ["x"], ["r"]),
+        onnx.helper.make_node("Clip", ["r", "low", "high"], ["y"]),
+    ]
+    bounds = {"low": np.array(low, dtype), "high": np.array(high, dtype)}
+    model = make_model(nodes, {"x": x}, ["y"], bounds)
+    for level in LEVELS:
+        assert_matches(session(model, level).run(None, {"x": x}), [x.clip(0).clip(low, high)])
