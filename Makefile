@@ -8,6 +8,7 @@
 #   make sanitize    the tests under ASan and UBSan
 #   make lint        formatting, static analysis, types and the order of includes
 #   make bench       Ferrule beside onnxruntime and OpenVINO
+#   make operator-table  rewrite the tables in docs/operators.md
 #
 # ARGS goes to pytest or the benchmark, and CMAKE_ARGS to CMake.
 
@@ -20,7 +21,7 @@ MAKEFLAGS += --no-print-directory
 VENV := build/venv
 BIN := $(VENV)/bin
 WITH_TESTS := -DFERRULE_TESTS=ON -DFERRULE_PYTHON=ON -DPython_EXECUTABLE="$(CURDIR)/$(BIN)/python"
-C_FILES = $(shell find bench bindings cli examples include src tests -name '*.[ch]')
+C_FILES = $(shell find bench bindings cli examples include src tests tools -name '*.[ch]')
 SELECTION := -m "not full"
 SELECTION += --ignore=tests/conformance
 
@@ -38,7 +39,7 @@ PYTHONPATH="$(CURDIR)/$1/python" $2 $(BIN)/python -m pytest -q --numprocesses=$(
 @$(BIN)/python tools/count_tests.py $1
 endef
 
-.PHONY: all demo install test check-full sanitize lint bench clean
+.PHONY: all demo install test check-full sanitize lint bench operator-table clean
 .NOTPARALLEL:
 
 all:
@@ -79,6 +80,11 @@ lint: $(VENV)/has-lint
 bench: $(VENV)/has-bench
 	$(call build,build/release,$(WITH_TESTS))
 	PYTHONPATH="$(CURDIR)/build/release/python" $(BIN)/python -m bench $(ARGS)
+
+operator-table:
+	$(call build,build/release,-DFERRULE_TESTS=ON)
+	{ sed '/-->$$/q' docs/operators.md && build/release/operator_table; } > build/operators.md
+	mv build/operators.md docs/operators.md
 
 clean:
 	rm -rf build
