@@ -205,6 +205,14 @@ FR_API FR_MUST_CHECK fr_status fr_model_info_load(const char *path, fr_model_inf
                                                   fr_error *err);
 FR_API void fr_model_info_destroy(fr_model_info *info);
 
+/* Copies an ONNX file byte for byte, but with these properties in place of any with their keys, or
+ * of all. `out_path` may be `path`. Fails unless the copy would find the same external data, and a
+ * failure leaves an existing file whole. */
+FR_API FR_MUST_CHECK fr_status fr_model_copy_with_properties(const char *path, const char *out_path,
+                                                             const fr_property *properties,
+                                                             size_t count, bool keep_others,
+                                                             fr_error *err);
+
 /* ---- Logging ---- */
 
 /* The numbers are ONNX Runtime's. */

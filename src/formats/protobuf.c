@@ -151,6 +151,13 @@ bool fr_pb_next(fr_string *rest, uint32_t number, fr_string *item) {
     return false;
 }
 
+bool fr_pb_next_field(fr_string *rest, fr_string *whole) {
+    const fr_string before = *rest;
+    const outcome result = take_field(rest, &(field){0});
+    *whole = (fr_string){before.data, before.size - rest->size};
+    return result == TAKEN;
+}
+
 size_t fr_pb_count(fr_string message, uint32_t number) {
     size_t count = 0;
     FR_EACH_FIELD (item, message, number)
@@ -172,4 +179,19 @@ size_t fr_pb_numbers(fr_string message, uint32_t number, fr_wire wire, void *ite
                 memcpy((char *)items + count * item_bytes, &f.bits, item_bytes);
     }
     return count;
+}
+
+static char *put_varint(char *at, uint64_t bits) {
+    for (; bits >= 0x80; bits >>= 7)
+        *at++ = (char)(bits | 0x80);
+    *at = (char)bits;
+    return at + 1;
+}
+
+fr_string fr_pb_header(fr_arena *arena, uint32_t number, size_t size) {
+    char *header = FR_NEW(arena, char, 20);
+    if (!header)
+        return (fr_string){0};
+    const char *end = put_varint(put_varint(header, (uint64_t)number << 3 | FR_WIRE_BYTES), size);
+    return (fr_string){header, (size_t)(end - header)};
 }

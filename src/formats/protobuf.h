@@ -37,6 +37,9 @@ bool fr_pb_has(fr_string message, uint32_t number);
 bool fr_pb_next(fr_string *rest, uint32_t number, fr_string *item);
 size_t fr_pb_count(fr_string message, uint32_t number);
 
+/* Takes one field off the front of `rest`, whole, so that it is a message in itself. */
+bool fr_pb_next_field(fr_string *rest, fr_string *whole);
+
 #define FR_EACH_FIELD(item, message, number)                                                       \
     for (fr_string item##_rest = (message), item; fr_pb_next(&item##_rest, number, &(item));)
 
@@ -44,5 +47,8 @@ size_t fr_pb_count(fr_string message, uint32_t number);
  * first `capacity` of them, and returns how many there are. */
 size_t fr_pb_numbers(fr_string message, uint32_t number, fr_wire wire, void *items,
                      size_t item_bytes, size_t capacity);
+
+/* What goes before a string or message of this size. Its data is NULL when out of memory. */
+fr_string fr_pb_header(fr_arena *arena, uint32_t number, size_t size);
 
 #endif

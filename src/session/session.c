@@ -186,19 +186,3 @@ const fr_model_info *fr_session_info(const fr_session *session) {
 const char *fr_session_provider_at(const fr_session *session, size_t index) {
     return index < session->providers.count ? session->providers.items[index]->name : NULL;
 }
-
-fr_status fr_model_info_load(const char *path, fr_model_info **info, fr_error *err) {
-    FR_ENSURE_ERROR(err);
-    FR_REQUIRE_ARGUMENT(info, err);
-    *info = NULL;
-    FR_REQUIRE_ARGUMENT(path, err);
-    const fr_logger logger = fr_default_logger();
-    const fr_read_settings settings = {
-        .allocator = &fr_system_allocator, .logger = &logger, .description_only = true};
-    fr_model *model;
-    FR_TRY(fr_model_read_file(path, &settings, &model, err));
-    *info = &model->description->info;
-    model->description = NULL;
-    fr_model_destroy(model);
-    return FR_OK;
-}

@@ -98,6 +98,11 @@ fr_run_options *interruptible_options(module_state *state);
 /* The options inside a `_core.RunControl`, or the default ones for None. */
 const fr_run_options *control_unwrap(const module_state *state, PyObject *object);
 
+/* ---- properties.c ---- */
+
+PyObject *describe_file(PyObject *module, PyObject *args);
+PyObject *copy_with_property(PyObject *module, PyObject *args);
+
 /* ---- session.c ---- */
 
 extern PyType_Spec session_spec;

@@ -177,6 +177,8 @@ static PyMethodDef module_methods[] = {
     {"make_string_tensor", make_string_tensor, METH_VARARGS, NULL},
     {"make_sequence", make_sequence, METH_VARARGS, NULL},
     {"make_map", make_map, METH_VARARGS, NULL},
+    {"describe_file", describe_file, METH_VARARGS, NULL},
+    {"copy_with_property", copy_with_property, METH_VARARGS, NULL},
     {0},
 };
 

@@ -19,6 +19,7 @@ from ferrule._devices import (
     get_device,
     get_ep_devices,
 )
+from ferrule._engine import Backend, ONNXEngine
 from ferrule._enums import (
     ExecutionMode,
     ExecutionOrder,
@@ -53,6 +54,7 @@ from ferrule._errors import (
 
 # Left out of __all__, where a star import would make it hide the built-in constant.
 from ferrule._errors import NotImplemented as NotImplemented
+from ferrule._metadata import get_onnx_metadata, write_metadata_into_onnx
 from ferrule._options import SessionOptions
 from ferrule._providers import get_all_providers, get_available_providers
 from ferrule._run_options import RunOptions
@@ -62,6 +64,7 @@ from ferrule._values import OrtValue
 __version__: str = VERSION
 
 __all__ = [
+    "Backend",
     "EPFail",
     "ExecutionMode",
     "ExecutionOrder",
@@ -76,6 +79,7 @@ __all__ = [
     "ModelMetadata",
     "NoSuchFile",
     "NodeArg",
+    "ONNXEngine",
     "OrtAllocatorType",
     "OrtArenaCfg",
     "OrtDevice",
@@ -97,6 +101,7 @@ __all__ = [
     "get_build_info",
     "get_device",
     "get_ep_devices",
+    "get_onnx_metadata",
     "get_version_string",
     "preload_dlls",
     "print_debug_info",
@@ -104,6 +109,7 @@ __all__ = [
     "set_default_logger_verbosity",
     "set_global_thread_pool_sizes",
     "set_seed",
+    "write_metadata_into_onnx",
 ]
 
 from ferrule import capi as capi

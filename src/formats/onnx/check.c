@@ -67,3 +67,18 @@ bool fr_onnx_is_tensor(fr_string bytes) {
     return dtype > FR_UNDEFINED && dtype < FR_DTYPE_COUNT &&
            fr_pb_check(bytes, TENSOR, schema, &ignored) == FR_OK;
 }
+
+static fr_status visit_tensors(fr_string message, int type, fr_tensor_visitor visit,
+                               void *context) {
+    if (type == TENSOR)
+        return visit(context, message);
+    for (const fr_pb_nesting *row = schema; row->number; row++)
+        if (row->parent == type)
+            FR_EACH_FIELD (child, message, row->number)
+                FR_TRY(visit_tensors(child, row->child, visit, context));
+    return FR_OK;
+}
+
+fr_status fr_onnx_visit_tensors(fr_string model, fr_tensor_visitor visit, void *context) {
+    return visit_tensors(model, MODEL, visit, context);
+}

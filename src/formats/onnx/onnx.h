@@ -13,4 +13,12 @@ bool fr_onnx_is_tensor(fr_string bytes);
 /* The bytes have passed fr_onnx_check. */
 fr_status fr_onnx_read(fr_loader *l, fr_string model);
 
+/* Calls `visit` with each TensorProto, wherever it lies, in bytes that have passed fr_onnx_check.
+ */
+typedef fr_status (*fr_tensor_visitor)(void *context, fr_string tensor);
+fr_status fr_onnx_visit_tensors(fr_string model, fr_tensor_visitor visit, void *context);
+
+/* An item of a TensorProto's external data, such as "location". */
+fr_string fr_onnx_external_entry(fr_string message, const char *key);
+
 #endif

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "formats/elements.h"
+#include "formats/onnx/onnx.h"
 #include "formats/onnx/reader.h"
 #include "formats/source.h"
 
@@ -57,7 +58,7 @@ static fr_status read_strings(fr_loader *l, fr_string message, fr_value *tensor)
     return FR_OK;
 }
 
-static fr_string external_entry(fr_string message, const char *key) {
+fr_string fr_onnx_external_entry(fr_string message, const char *key) {
     fr_string value = {0};
     FR_EACH_FIELD (entry, message, TENSOR_EXTERNAL_DATA)
         if (fr_text_is(fr_pb_bytes(entry, ENTRY_KEY), key))
@@ -68,7 +69,7 @@ static fr_string external_entry(fr_string message, const char *key) {
 /* An absent number is 0. */
 static fr_status external_number(fr_loader *l, fr_string message, const char *key,
                                  int64_t *number) {
-    const fr_string text = external_entry(message, key);
+    const fr_string text = fr_onnx_external_entry(message, key);
     fr_string rest = text;
     fr_text_take_number(&rest, number);
     if (rest.size)
@@ -99,7 +100,7 @@ static fr_status read_external(fr_loader *l, fr_string message, fr_string locati
 
 static fr_status read_elements(fr_loader *l, fr_string message, fr_value *tensor) {
     if (fr_pb_int(message, TENSOR_IS_EXTERNAL, false)) {
-        const fr_string location = external_entry(message, "location");
+        const fr_string location = fr_onnx_external_entry(message, "location");
         return fr_loader_blame(l, "external data", location,
                                read_external(l, message, location, tensor));
     }
