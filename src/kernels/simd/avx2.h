@@ -111,4 +111,42 @@ FR_INLINE vf32 vf32_split_exponent(vf32 x, vf32 least, vf32 *exponent) {
     return _mm256_castsi256_ps(_mm256_sub_epi32(bits, _mm256_slli_epi32(n, 23)));
 }
 
+typedef __m256i vi32;
+typedef __m256i vpair;
+
+// clang-format off
+FR_INLINE vi32 vi32_splat(int32_t x) { return _mm256_set1_epi32(x); }
+FR_INLINE vi32 vi32_load(const void *source) { return _mm256_loadu_si256(source); }
+FR_INLINE void vi32_store(int32_t *target, vi32 x) { _mm256_storeu_si256((void *)target, x); }
+FR_INLINE vi32 vi32_load_n(const int32_t *source, size_t n) { return _mm256_maskload_epi32(source, first_lanes(n)); }
+FR_INLINE void vi32_store_n(int32_t *target, vi32 x, size_t n) { _mm256_maskstore_epi32(target, first_lanes(n), x); }
+FR_INLINE vi32 vi32_load_u8(const uint8_t *source) { return _mm256_cvtepu8_epi32(_mm_loadl_epi64((const void *)source)); }
+
+FR_INLINE vi32 vi32_add(vi32 a, vi32 b) { return _mm256_add_epi32(a, b); }
+FR_INLINE vi32 vi32_sub(vi32 a, vi32 b) { return _mm256_sub_epi32(a, b); }
+FR_INLINE vi32 vi32_mul(vi32 a, vi32 b) { return _mm256_mullo_epi32(a, b); }
+FR_INLINE vi32 vi32_and(vi32 a, vi32 b) { return _mm256_and_si256(a, b); }
+FR_INLINE vi32 vi32_xor(vi32 a, vi32 b) { return _mm256_xor_si256(a, b); }
+FR_INLINE vi32 vi32_shift_right(vi32 x, int count) { return _mm256_srli_epi32(x, count); }
+FR_INLINE vf32 vi32_to_f32(vi32 x) { return _mm256_cvtepi32_ps(x); }
+FR_INLINE vi32 vi32_nearest(vf32 x) { return _mm256_cvtps_epi32(x); }
+
+FR_INLINE vpair vpair_of(vi32 x) { return x; }
+FR_INLINE vpair vpair_splat(const int16_t *pair) { return _mm256_broadcastd_epi32(_mm_loadu_si32(pair)); }
+FR_INLINE vpair vpair_load_i8(const int8_t *source) { return _mm256_cvtepi8_epi16(_mm_loadu_si128((const void *)source)); }
+// clang-format on
+
+/* The empty statement pins the sum to a register: else GCC reorders additions, and spills. */
+FR_INLINE vi32 vpair_dot_add(vpair a, vpair b, vi32 sum) {
+    sum = _mm256_add_epi32(sum, _mm256_madd_epi16(a, b));
+    __asm__("" : "+x"(sum));
+    return sum;
+}
+
+FR_INLINE void vi32_store_u8(uint8_t *target, vi32 x) {
+    const __m256i fours = _mm256_shuffle_epi8(x, _mm256_set1_epi32(0x0C080400));
+    _mm_storel_epi64((void *)target, _mm_unpacklo_epi32(_mm256_castsi256_si128(fours),
+                                                        _mm256_extracti128_si256(fours, 1)));
+}
+
 #endif

@@ -91,4 +91,35 @@ FR_INLINE vf32 vf32_split_exponent(vf32 x, vf32 least, vf32 *exponent) {
     return fr_f32_from_bits(fr_f32_bits(x) - ((uint32_t)n << 23));
 }
 
+/* As many 32-bit integers as floats, which wrap around; and as many pairs of 16-bit integers. */
+typedef uint32_t vi32;
+typedef struct vpair {
+    int32_t first, second;
+} vpair;
+
+// clang-format off
+FR_INLINE vi32 vi32_splat(int32_t x) { return (vi32)x; }
+FR_INLINE vi32 vi32_load(const void *source) { vi32 x; memcpy(&x, source, sizeof x); return x; }
+FR_INLINE void vi32_store(int32_t *target, vi32 x) { *target = (int32_t)x; }
+FR_INLINE vi32 vi32_load_n(const int32_t *source, size_t n) { return n ? (vi32)*source : 0; }
+FR_INLINE void vi32_store_n(int32_t *target, vi32 x, size_t n) { if (n) *target = (int32_t)x; }
+FR_INLINE vi32 vi32_load_u8(const uint8_t *source) { return *source; }
+FR_INLINE void vi32_store_u8(uint8_t *target, vi32 x) { *target = (uint8_t)x; }
+
+FR_INLINE vi32 vi32_add(vi32 a, vi32 b) { return a + b; }
+FR_INLINE vi32 vi32_sub(vi32 a, vi32 b) { return a - b; }
+FR_INLINE vi32 vi32_mul(vi32 a, vi32 b) { return a * b; }
+FR_INLINE vi32 vi32_and(vi32 a, vi32 b) { return a & b; }
+FR_INLINE vi32 vi32_xor(vi32 a, vi32 b) { return a ^ b; }
+FR_INLINE vi32 vi32_shift_right(vi32 x, int count) { return x >> count; } /* shifts in zeros */
+FR_INLINE vf32 vi32_to_f32(vi32 x) { return (float)(int32_t)x; }
+FR_INLINE vi32 vi32_nearest(vf32 x) { return (vi32)(int32_t)rintf(x); } /* which must be in range */
+
+/* The low half of a lane is the first of its pair. */
+FR_INLINE vpair vpair_of(vi32 x) { return (vpair){(int16_t)x, (int16_t)(x >> 16)}; }
+FR_INLINE vpair vpair_splat(const int16_t *pair) { return (vpair){pair[0], pair[1]}; }
+FR_INLINE vpair vpair_load_i8(const int8_t *source) { return (vpair){source[0], source[1]}; }
+FR_INLINE vi32 vpair_dot_add(vpair a, vpair b, vi32 sum) { return sum + (vi32)(a.first * b.first) + (vi32)(a.second * b.second); }
+// clang-format on
+
 #endif

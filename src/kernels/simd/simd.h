@@ -29,4 +29,36 @@ FR_INLINE vf32 vf32_clamp(vf32 x, vf32 low, vf32 high) {
     return vf32_min(high, vf32_max(low, x));
 }
 
+FR_INLINE vi32 vi32_load_upto(const int32_t *source, size_t count) {
+    return count >= VF32_LANES ? vi32_load(source) : vi32_load_n(source, count);
+}
+
+FR_INLINE void vi32_store_upto(int32_t *target, vi32 x, size_t count) {
+    if (count >= VF32_LANES)
+        vi32_store(target, x);
+    else
+        vi32_store_n(target, x, count);
+}
+
+FR_INLINE vi32 vi32_load_u8_upto(const uint8_t *source, size_t count) {
+    if (count >= VF32_LANES)
+        return vi32_load_u8(source);
+    uint8_t lanes[VF32_LANES] = {0};
+    for (size_t i = 0; i < count; i++)
+        lanes[i] = source[i];
+    return vi32_load_u8(lanes);
+}
+
+FR_INLINE void vi32_store_u8_upto(uint8_t *target, vi32 x, size_t count) {
+    uint8_t lanes[VF32_LANES];
+    vi32_store_u8(count >= VF32_LANES ? target : lanes, x);
+    for (size_t i = 0; count < VF32_LANES && i < count; i++)
+        target[i] = lanes[i];
+}
+
+/* Rounds, adds a whole number and saturates to [low, high]. NaN gives `low`. */
+FR_INLINE vf32 vf32_quantize(vf32 x, vf32 zero_point, vf32 low, vf32 high) {
+    return vf32_min(vf32_max(vf32_add(vf32_round(x), zero_point), low), high);
+}
+
 #endif

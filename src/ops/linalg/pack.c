@@ -87,17 +87,23 @@ static fr_status widen_constant(fr_preparer *preparer, int input, const void **d
     return FR_OK;
 }
 
+fr_layout fr_weights_layout(const char *name, const fr_weights *weights) {
+    fr_layout layout = {.parameters = {(int64_t)weights->depth, (int64_t)weights->columns,
+                                       (int64_t)weights->depth_stride,
+                                       (int64_t)weights->column_stride, (int64_t)weights->taps,
+                                       (int64_t)weights->tap_stride, (int64_t)weights->groups,
+                                       (int64_t)weights->group_stride}};
+    memcpy(layout.name, name, FR_MIN(strlen(name), sizeof layout.name));
+    return layout;
+}
+
 fr_status fr_pack_constant(fr_preparer *preparer, int input, fr_weights weights,
                            fr_packed *packed) {
     const fr_value *constant = fr_prepare_constant(preparer, input);
     if (!constant || !constant->count ||
         !fr_dtype_in(constant->dtype, FR_FLOATS & ~FR_ONLY(FR_FLOAT64)))
         return FR_OK;
-    const fr_layout layout = {"panels",
-                              {(int64_t)weights.depth, (int64_t)weights.columns,
-                               (int64_t)weights.depth_stride, (int64_t)weights.column_stride,
-                               (int64_t)weights.taps, (int64_t)weights.tap_stride,
-                               (int64_t)weights.groups, (int64_t)weights.group_stride}};
+    const fr_layout layout = fr_weights_layout("panels", &weights);
     void *room;
     bool is_new;
     FR_TRY(fr_prepare_packed(preparer, input, &layout, fr_packed_bytes(preparer->kernels, &weights),

@@ -34,6 +34,9 @@ fr_packed fr_packed_group(const fr_kernels *kernels, fr_packed packed, size_t gr
 /* Packs into the call's scratch. */
 fr_status fr_pack_for_call(fr_call *call, const fr_weights *weights, fr_packed *packed);
 
+/* Names a packed form of these weights. */
+fr_layout fr_weights_layout(const char *name, const fr_weights *weights);
+
 /* Packs a constant input, of a type that computes through float32, into the weight store; does
  * nothing for any other input. `weights.data` is filled in here. */
 fr_status fr_pack_constant(fr_preparer *preparer, int input, fr_weights weights, fr_packed *packed);
