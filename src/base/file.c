@@ -124,44 +124,64 @@ static int write_and_close(int descriptor, const fr_string *parts, size_t part_c
     return close(descriptor) != 0 && !code ? errno : code;
 }
 
+/* A file that is written, but not yet in its place. */
+typedef struct draft {
+    char temporary[PATH_MAX]; /* empty if there is nothing to put in place */
+    char target[PATH_MAX];
+} draft;
+
 /* `existing` describes the file that is replaced, whose permissions carry over; it may be NULL. */
-static int replace(const char *path, const struct stat *existing, const fr_string *parts,
-                   size_t part_count) {
-    char temporary[PATH_MAX];
-    const char *slash = strrchr(path, '/');
-    if ((size_t)snprintf(temporary, sizeof temporary, "%.*s.ferrule-%ld-%" PRId64 ".tmp",
-                         slash ? (int)(slash + 1 - path) : 0, path, (long)getpid(),
-                         fr_clock_ns()) >= sizeof temporary)
+static int write_beside(draft *d, const struct stat *existing, const fr_file_contents *file) {
+    const char *slash = strrchr(d->target, '/');
+    if ((size_t)snprintf(d->temporary, sizeof d->temporary, "%.*s.ferrule-%ld-%" PRId64 ".tmp",
+                         slash ? (int)(slash + 1 - d->target) : 0, d->target, (long)getpid(),
+                         fr_clock_ns()) >= sizeof d->temporary)
         return ENAMETOOLONG;
-    const int descriptor = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    const int descriptor = open(d->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (descriptor < 0)
         return errno;
     if (existing)
         fchmod(descriptor, existing->st_mode & 0777);
-    int code = write_and_close(descriptor, parts, part_count);
-    if (!code && rename(temporary, path) != 0)
-        code = errno;
+    const int code = write_and_close(descriptor, file->parts, file->part_count);
     if (code)
-        unlink(temporary);
+        unlink(d->temporary);
     return code;
 }
 
-static int write_file(const char *path, const fr_string *parts, size_t part_count) {
+static int write_draft(draft *d, const fr_file_contents *file) {
     struct stat facts;
-    if (stat(path, &facts) != 0)
-        return replace(path, NULL, parts, part_count);
+    if (stat(file->path, &facts) != 0)
+        return errno == ENAMETOOLONG || (size_t)snprintf(d->target, sizeof d->target, "%s",
+                                                         file->path) >= sizeof d->target
+                   ? ENAMETOOLONG
+                   : write_beside(d, NULL, file);
     /* A link stays a link, and a pipe or a device is written to, not replaced. */
-    char target[PATH_MAX];
-    if (S_ISREG(facts.st_mode) && realpath(path, target))
-        return replace(target, &facts, parts, part_count);
-    const int descriptor = open(path, O_WRONLY | O_CLOEXEC);
-    return descriptor < 0 ? errno : write_and_close(descriptor, parts, part_count);
+    if (S_ISREG(facts.st_mode) && realpath(file->path, d->target))
+        return write_beside(d, &facts, file);
+    d->temporary[0] = '\0';
+    const int descriptor = open(file->path, O_WRONLY | O_CLOEXEC);
+    return descriptor < 0 ? errno : write_and_close(descriptor, file->parts, file->part_count);
+}
+
+/* Each draft is written on the way down, and put in its place on the way back. */
+fr_status fr_files_write(const fr_file_contents *files, size_t count, fr_error *err) {
+    if (!count)
+        return FR_OK;
+    draft d;
+    const int code = write_draft(&d, files);
+    if (code)
+        return fail_on("write", files->path, code, err);
+    fr_status status = fr_files_write(files + 1, count - 1, err);
+    if (status == FR_OK && d.temporary[0] && rename(d.temporary, d.target) != 0)
+        status = fail_on("write", files->path, errno, err);
+    if (status != FR_OK && d.temporary[0])
+        unlink(d.temporary);
+    return status;
 }
 
 fr_status fr_file_write(const char *path, const fr_string *parts, size_t part_count,
                         fr_error *err) {
-    const int code = write_file(path, parts, part_count);
-    return code ? fail_on("write", path, code, err) : FR_OK;
+    return fr_files_write(&(fr_file_contents){path, parts, part_count}, 1, err);
 }
 
 fr_status fr_path_resolve(fr_arena *arena, const char *path, const char **resolved, fr_error *err) {

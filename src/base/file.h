@@ -25,6 +25,15 @@ void fr_file_evict(const fr_file *file, const void *begin, size_t size);
 /* Writes the parts one after another. A failure leaves an existing file whole. */
 fr_status fr_file_write(const char *path, const fr_string *parts, size_t part_count, fr_error *err);
 
+typedef struct fr_file_contents {
+    const char *path;
+    const fr_string *parts;
+    size_t part_count;
+} fr_file_contents;
+
+/* The same for files that belong together: none is replaced until all are written. */
+fr_status fr_files_write(const fr_file_contents *files, size_t count, fr_error *err);
+
 /* The absolute path of something that exists, free of links and dots. */
 fr_status fr_path_resolve(fr_arena *arena, const char *path, const char **resolved, fr_error *err);
 

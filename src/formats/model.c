@@ -29,15 +29,6 @@ static fr_status check_onnx(fr_string contents, fr_error *err) {
     return err->status;
 }
 
-/* The system has brought in the weights around each header that was read. */
-static void evict_sources(const fr_model *model) {
-    for (size_t i = 0; i < model->sources.count; i++) {
-        const fr_source *source = model->sources.items[i];
-        if (source->evict)
-            source->evict(source, source->bytes, source->size);
-    }
-}
-
 static fr_status read_any_format(fr_loader *l, fr_string contents) {
     l->size_bytes = contents.size;
     if (!contents.size)
@@ -48,7 +39,8 @@ static fr_status read_any_format(fr_loader *l, fr_string contents) {
         FR_TRY(check_onnx(contents, l->err));
         FR_TRY(fr_onnx_read(l, contents));
     }
-    evict_sources(l->model);
+    /* The system has brought in the weights around each header that was read. */
+    fr_source_evict_all(l->model);
     return fr_loader_finish(l);
 }
 

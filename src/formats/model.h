@@ -1,6 +1,6 @@
-/* Reading a model, in whichever format its bytes turn out to be.
+/* Reading a model, in whichever format its bytes turn out to be, and writing one.
  *
- * What comes out is sorted and connected, and knows nothing of operators: model-local functions
+ * What is read is sorted and connected, and knows nothing of operators: model-local functions
  * are inlined, Constant nodes and initializers are constant edges, every node has a name and an
  * opset, "ai.onnx" is spelled "", and the description is complete. Constants of up to
  * FR_SMALL_CONSTANT_BYTES are aligned; larger ones may view the bytes as they lie. No edge but a
@@ -37,5 +37,21 @@ fr_status fr_model_read_file(const char *path, const fr_read_settings *settings,
 /* The bytes must outlive the model. */
 fr_status fr_model_read_bytes(const void *bytes, size_t size, const fr_read_settings *settings,
                               fr_model **model, fr_error *err);
+
+typedef struct fr_write_settings {
+    fr_format format;
+    const char *data_name; /* empty for no data file, unless the model is too large without one */
+    size_t least_external_bytes;
+    const fr_opset *opsets; /* one for each domain, in which all its nodes are valid */
+    size_t opset_count;
+    int default_opset;
+} fr_write_settings;
+
+/* The format that was chosen, or else the one that the name suggests. */
+fr_format fr_format_of(const char *path, fr_format chosen);
+
+/* May add Identity nodes, which have no operator yet. A failure leaves existing files whole. */
+fr_status fr_model_write(fr_model *model, const char *path, const fr_write_settings *settings,
+                         fr_error *err);
 
 #endif

@@ -28,8 +28,15 @@ fr_status fr_source_open(fr_model *model, const char *path, const fr_source **so
     return FR_OK;
 }
 
-/* Judges the text alone, so that a model cannot learn what exists elsewhere. */
-static bool stays_inside(const char *location) {
+void fr_source_evict_all(const fr_model *model) {
+    for (size_t i = 0; i < model->sources.count; i++) {
+        const fr_source *source = model->sources.items[i];
+        if (source->evict)
+            source->evict(source, source->bytes, source->size);
+    }
+}
+
+bool fr_location_stays_inside(const char *location) {
     int depth = 0;
     for (const char *part = location; *part && depth >= 0; part += strspn(part, "/")) {
         const fr_string name = {part, strcspn(part, "/")};
@@ -85,7 +92,7 @@ static fr_status open_confined(fr_loader *l, fr_string location, const fr_source
     const char *path = folder && name ? fr_arena_format(&l->scratch, "%s/%s", folder, name) : NULL;
     if (!path)
         return fr_out_of_memory(l->err);
-    if (strlen(name) != location.size || !stays_inside(name))
+    if (strlen(name) != location.size || !fr_location_stays_inside(name))
         return fr_fail(l->err, FR_FAIL, "its path must be relative and inside the model's folder");
     if (fr_path_resolve(&l->scratch, path, &path, l->err) != FR_OK) {
         fr_error_append(l->err, "; the model needs this file beside it");

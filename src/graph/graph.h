@@ -84,6 +84,8 @@ struct fr_model {
      * its outputs are the description's outputs. */
     fr_description *description;
     fr_graph *graph;
+    /* While the model is optimised for a file: the opset that new nodes must belong to. Else 0. */
+    int saved_opset;
 };
 
 /* The loop's body may remove the current node, and may insert before it or right after it; nodes so

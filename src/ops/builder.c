@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "ops/node.h"
+#include "ops/portable.h"
 #include "ops/registry.h"
 #include "tensor/convert.h"
 
@@ -55,10 +56,23 @@ static fr_status build(fr_node *anchor, const fr_recipe *recipe, fr_edge **outpu
     return anchor->graph->owner && status != FR_FAIL ? FR_OK : status;
 }
 
+static fr_status keep_if_portable(fr_builder *builder, fr_node *node) {
+    bool is_portable;
+    FR_TRY(fr_node_make_portable(node, builder->anchor, &is_portable, builder->err));
+    builder->is_dry |= !is_portable;
+    if (builder->is_dry)
+        fr_node_remove(node);
+    return FR_OK;
+}
+
 fr_edge *fr_build(fr_builder *builder, const fr_recipe *recipe) {
     fr_edge *output = NULL;
     if (builder->status == FR_OK)
         builder->status = build(builder->anchor, recipe, &output, builder->err);
+    if (output && builder->anchor->graph->model->saved_opset) {
+        const fr_status status = keep_if_portable(builder, output->producer);
+        builder->status = status == FR_OK ? builder->status : status;
+    }
     return builder->status == FR_OK ? output : NULL;
 }
 
@@ -108,7 +122,11 @@ fr_edge *fr_build_scalar_like(fr_builder *builder, double value, fr_edge *like) 
 
 fr_status fr_build_output(fr_builder *builder, int output, fr_edge *edge) {
     const fr_node *anchor = builder->anchor;
-    if (builder->status == FR_OK && output < anchor->output_count && anchor->outputs[output])
+    if (builder->status != FR_OK || output >= anchor->output_count || !anchor->outputs[output])
+        return builder->status;
+    if (!builder->is_dry)
         fr_edge_replace_uses(anchor->outputs[output], edge);
+    else if (anchor->op->expand)
+        fr_info_set_like(&anchor->outputs[output]->info, edge->info.dtype, &edge->info);
     return builder->status;
 }

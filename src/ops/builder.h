@@ -5,7 +5,10 @@
  *     return fr_build_output(b, 0, sum);
  *
  * New nodes go before the anchor, bear its name, use the newest opset, and have their outputs' info
- * at once. After a failure every call returns NULL, and fr_build_output reports it. */
+ * at once. After a failure every call returns NULL, and fr_build_output reports it.
+ *
+ * In a model that is to be saved, a node that its opset lacks makes the builder dry: from then on
+ * nodes are built only for their info, and the anchor stays. */
 #ifndef FR_OPS_BUILDER_H
 #define FR_OPS_BUILDER_H
 
@@ -15,6 +18,7 @@ typedef struct fr_builder {
     fr_node *anchor;
     fr_status status;
     fr_error *err;
+    bool is_dry;
 } fr_builder;
 
 typedef struct fr_recipe {

@@ -93,7 +93,8 @@ fr_status fr_node_resolve(fr_node *node, const fr_op *op, fr_error *err) {
 }
 
 bool fr_node_is(const fr_node *node, const char *op_type) {
-    return node && node->op && !node->op->domain && strcmp(node->op->name, op_type) == 0;
+    return node && node->op && !node->op->domain && !node->op->expand &&
+           strcmp(node->op->name, op_type) == 0;
 }
 
 fr_status fr_inference_run(fr_inference *inference) {

@@ -8,7 +8,8 @@
  * attributes. To be repeated after they change. */
 fr_status fr_node_resolve(fr_node *node, const fr_op *op, fr_error *err);
 
-/* Whether the node is this operator of the default domain. False for NULL. */
+/* Whether the node is this operator of the default domain. False for NULL, and for a form that is
+ * still to be expanded. */
 bool fr_node_is(const fr_node *node, const char *op_type);
 
 /* Runs a shape rule, with the checks and defaults that every rule relies on. */

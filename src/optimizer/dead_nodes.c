@@ -7,8 +7,9 @@ static bool is_used(const fr_node *node) {
     return false;
 }
 
+/* In a file, the outputs that a node lists may be required by its attributes, or stand for one. */
 static void drop_unused_outputs(fr_node *node) {
-    if (node->op->outputs.max == FR_VARIADIC)
+    if (node->op->outputs.max == FR_VARIADIC || node->graph->model->saved_opset)
         return;
     for (int i = node->op->outputs.min; i < node->output_count; i++)
         if (node->outputs[i] && !node->outputs[i]->use_count)

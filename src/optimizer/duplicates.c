@@ -78,7 +78,8 @@ static bool key_of_node(key *k, const fr_node *node) {
             return false;
     /* An operator that is not in the registry has no attributes to tell its nodes apart. */
     const bool is_private = strcmp(node->domain, FR_DOMAIN_PRIVATE) == 0;
-    return k->size <= MOST_KEY_BYTES && !is_private && !fr_op_has(node->op, FR_OP_RANDOM);
+    const bool may_be_random = fr_op_has(node->op, FR_OP_RANDOM) || node->op->expand;
+    return k->size <= MOST_KEY_BYTES && !is_private && !may_be_random;
 }
 
 /* The first thing that had this key, or NULL when out of memory. */

@@ -124,13 +124,21 @@ static void inline_branch(fr_node *node, fr_graph *branch) {
     fr_node_discard(node);
 }
 
-static fr_status expand(simplifier *s, fr_node *node) {
+/* In a model that is to be saved the node may stay, and learn only its outputs' info. */
+static fr_status expand(simplifier *s, fr_node *node, bool *is_replaced) {
+    const bool is_saved = node->graph->model->saved_opset;
+    *is_replaced = false;
+    if (is_saved && fr_node_subgraph_after(node, NULL)) /* expanding takes its subgraphs apart */
+        return FR_OK;
     fr_builder builder = fr_builder_at(node, s->err);
+    builder.is_dry = is_saved && !s->folds;
     const fr_status status = node->op->expand(&builder, node);
     if (status != FR_OK && builder.status == FR_OK)
         fr_node_blame(node, s->err);
     FR_TRY(status);
-    fr_node_discard(node);
+    *is_replaced = !builder.is_dry;
+    if (*is_replaced)
+        fr_node_discard(node);
     return FR_OK;
 }
 
@@ -139,13 +147,13 @@ static fr_status simplify_graph(simplifier *s, fr_graph *graph);
 /* Sets `revisits` if new nodes, still to be simplified, have taken the node's place. */
 static fr_status simplify_node(simplifier *s, fr_node *node, bool *revisits) {
     fr_graph *branch = s->folds && fr_node_is(node, "If") ? fr_if_decided_branch(node) : NULL;
-    *revisits = branch || node->op->expand;
+    *revisits = branch != NULL;
     if (branch) {
         inline_branch(node, branch);
         return FR_OK;
     }
     if (node->op->expand)
-        return expand(s, node);
+        return expand(s, node, revisits);
 
     if (node->op->describe_arguments)
         node->op->describe_arguments(node);

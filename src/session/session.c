@@ -8,6 +8,7 @@
 #include "formats/model.h"
 #include "session/api.h"
 #include "session/overrides.h"
+#include "session/saving.h"
 #include "session/summary.h"
 
 static fr_status index_ports(fr_description *description, fr_port_role role, fr_table *table,
@@ -65,7 +66,7 @@ static fr_status compile(fr_session *session, const fr_options *options, fr_mode
                                           .pool = session->execution.pool,
                                           .logger = &session->logger};
     FR_TRY(fr_apply_overrides(model, options, err));
-    FR_TRY(fr_optimize(model, &optimization, err));
+    FR_TRY(fr_optimize_and_save(model, options, &optimization, err));
     FR_TRY(fr_partition(model, session->providers.items, session->providers.count, &optimization,
                         err));
     FR_TRY(fr_program_create(model, &session->execution, &session->program, err));

@@ -1,4 +1,4 @@
-/* The numbers that onnx.proto gives to the fields that are read. */
+/* The numbers that onnx.proto gives to the fields that are used. */
 #ifndef FR_FORMATS_ONNX_FIELDS_H
 #define FR_FORMATS_ONNX_FIELDS_H
 

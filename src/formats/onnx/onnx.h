@@ -2,6 +2,7 @@
 #ifndef FR_FORMATS_ONNX_ONNX_H
 #define FR_FORMATS_ONNX_ONNX_H
 
+#include "formats/export.h"
 #include "formats/loader.h"
 
 /* Checks that the bytes are a well-formed ModelProto with a graph. */
@@ -20,5 +21,7 @@ fr_status fr_onnx_visit_tensors(fr_string model, fr_tensor_visitor visit, void *
 
 /* An item of a TensorProto's external data, such as "location". */
 fr_string fr_onnx_external_entry(fr_string message, const char *key);
+
+void fr_onnx_write(const fr_export *e, fr_rope *out);
 
 #endif

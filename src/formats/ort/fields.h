@@ -1,4 +1,4 @@
-/* The positions that ort.fbs gives to the fields that are read, and the values of its enums. */
+/* The positions that ort.fbs gives to the fields that are used, and the values of its enums. */
 #ifndef FR_FORMATS_ORT_FIELDS_H
 #define FR_FORMATS_ORT_FIELDS_H
 
@@ -25,6 +25,7 @@ enum {
     GRAPH_INITIALIZERS,
     GRAPH_VALUE_INFOS,
     GRAPH_NODES,
+    GRAPH_NODE_COUNT,
     GRAPH_INPUTS = 5,
     GRAPH_OUTPUTS,
     GRAPH_SPARSE_INITIALIZERS
@@ -34,10 +35,13 @@ enum {
     NODE_NAME,
     NODE_DOMAIN = 2,
     NODE_SINCE_VERSION,
-    NODE_OP_TYPE = 5,
+    NODE_INDEX,
+    NODE_OP_TYPE,
     NODE_INPUTS = 8,
     NODE_OUTPUTS,
-    NODE_ATTRIBUTES
+    NODE_ATTRIBUTES,
+    NODE_INPUT_COUNTS,
+    NODE_IMPLICIT_INPUTS
 };
 
 enum {
@@ -73,6 +77,6 @@ enum { SHAPE_DIMS };
 enum { DIMENSION_DIM, DIMENSION_DENOTATION };
 
 enum { DIM_KIND, DIM_VALUE, DIM_NAME };
-enum { KIND_VALUE = 1 };
+enum { KIND_VALUE = 1, KIND_NAME };
 
 #endif
