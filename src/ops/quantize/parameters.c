@@ -4,6 +4,12 @@
 
 #include "tensor/convert.h"
 
+fr_status fr_require_input(fr_parser *parser, int input) {
+    if (fr_node_input(parser->node, input))
+        return FR_OK;
+    return fr_fail(parser->err, FR_INVALID_GRAPH, "the required input %d is missing", input);
+}
+
 fr_status fr_expect_quantized_bytes(fr_inference *inference, fr_quantized operand) {
     if (operand.scale != FR_NO_INPUT)
         FR_TRY(fr_expect_dtype(inference, operand.scale, FR_SCALE_TYPES));

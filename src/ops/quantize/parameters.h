@@ -22,6 +22,9 @@ static inline const fr_value *fr_optional_value(const fr_call *call, int input) 
     return input == FR_NO_INPUT ? NULL : call->inputs[input];
 }
 
+/* For a required input that follows an optional one. */
+fr_status fr_require_input(fr_parser *parser, int input);
+
 /* Checks for bytes, a zero point of their type and a floating scale. */
 fr_status fr_expect_quantized_bytes(fr_inference *inference, fr_quantized operand);
 
