@@ -105,7 +105,7 @@ def test_signed_bytes_without_a_zero_point_stay_signed_through_a_reshape(level):
 
 
 @pytest.mark.parametrize("count", [0, 1, 23, 70000])
-@pytest.mark.parametrize("spread, shift", [(1, 0), (1, 9), (1, -9), (0, 0)])
+@pytest.mark.parametrize(("spread", "shift"), [(1, 0), (1, 9), (1, -9), (0, 0)])
 def test_dynamic_quantize(count, spread, shift):
     x = normal(np.random.default_rng(count), count) * spread + shift
     expected = onnxruntime_oracle if count else [x.astype(np.uint8), ONE, np.uint8(0)]
@@ -150,7 +150,7 @@ def test_large_products_do_not_saturate(weight):
 
 
 @pytest.mark.parametrize(
-    "a_shape, b_shape", [([5], [5]), ([2, 5], [5]), ([5], [3, 5, 2]), ([2, 0], [0, 3])]
+    ("a_shape", "b_shape"), [([5], [5]), ([2, 5], [5]), ([5], [3, 5, 2]), ([2, 0], [0, 3])]
 )
 def test_vectors_and_empty_sums(a_shape, b_shape):
     rng = np.random.default_rng(0)
@@ -203,7 +203,7 @@ def floats_of(*shape):
 
 
 @pytest.mark.parametrize(
-    "op, inputs, attrs, message",
+    ("op", "inputs", "attrs", "message"),
     [
         ("QuantizeLinear", [floats_of(2, 3), floats_of(2)], {}, r"one element or shape \[3\]"),
         ("QuantizeLinear", [floats_of(2, 3), floats_of(2)], {"axis": 2}, "axis"),

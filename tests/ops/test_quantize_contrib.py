@@ -208,7 +208,7 @@ def test_empty_narrow_weights_give_the_bias():
 
 
 @pytest.mark.parametrize(
-    "changes, message",
+    ("changes", "message"),
     [
         ({"K": 32}, "must have 32 columns"),
         ({"bits": 3}, "2, 4 or 8"),
@@ -226,7 +226,7 @@ def test_bad_narrow_weights_are_refused(changes, message):
 
 
 @pytest.mark.parametrize("quant_type", [0, 1])
-@pytest.mark.parametrize("depth, columns", [(7, 5), (530, 67)])
+@pytest.mark.parametrize(("depth", "columns"), [(7, 5), (530, 67)])
 def test_bitsandbytes_weights(quant_type, depth, columns):
     rng, count = np.random.default_rng(0), depth * columns
     b = [draw_integers(rng, -(-count // 2), np.uint8), draw_scales(rng, -(-count // 16))]
@@ -269,7 +269,7 @@ def test_gather_from_float8_with_one_scale():
     agree("GatherBlockQuantized", inputs, {"block_size": 0}, [np.float32([[1.5, -2]])])
 
 
-@pytest.mark.parametrize("index, blocks, message", [(4, 2, "4"), (0, 1, r"shape \[4,2\]")])
+@pytest.mark.parametrize(("index", "blocks", "message"), [(4, 2, "4"), (0, 1, r"shape \[4,2\]")])
 def test_bad_gathers_are_refused(index, blocks, message):
     inputs = [np.zeros([4, 16], np.uint8), ints(index), np.ones([4, blocks], np.float32)]
     with pytest.raises(REFUSALS, match=message):
