@@ -181,7 +181,7 @@ size_t fr_pb_numbers(fr_string message, uint32_t number, fr_wire wire, void *ite
     return count;
 }
 
-static char *put_varint(char *at, uint64_t bits) {
+char *fr_pb_put_varint(char *at, uint64_t bits) {
     for (; bits >= 0x80; bits >>= 7)
         *at++ = (char)(bits | 0x80);
     *at = (char)bits;
@@ -192,6 +192,7 @@ fr_string fr_pb_header(fr_arena *arena, uint32_t number, size_t size) {
     char *header = FR_NEW(arena, char, 20);
     if (!header)
         return (fr_string){0};
-    const char *end = put_varint(put_varint(header, (uint64_t)number << 3 | FR_WIRE_BYTES), size);
+    const char *end =
+        fr_pb_put_varint(fr_pb_put_varint(header, (uint64_t)number << 3 | FR_WIRE_BYTES), size);
     return (fr_string){header, (size_t)(end - header)};
 }

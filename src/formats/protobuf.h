@@ -48,6 +48,11 @@ bool fr_pb_next_field(fr_string *rest, fr_string *whole);
 size_t fr_pb_numbers(fr_string message, uint32_t number, fr_wire wire, void *items,
                      size_t item_bytes, size_t capacity);
 
+#define FR_PB_LONGEST_VARINT 10
+
+/* Returns the end of what it wrote. */
+char *fr_pb_put_varint(char *at, uint64_t bits);
+
 /* What goes before a string or message of this size. Its data is NULL when out of memory. */
 fr_string fr_pb_header(fr_arena *arena, uint32_t number, size_t size);
 

@@ -126,7 +126,7 @@ fr_status fr_build_output(fr_builder *builder, int output, fr_edge *edge) {
         return builder->status;
     if (!builder->is_dry)
         fr_edge_replace_uses(anchor->outputs[output], edge);
-    else if (anchor->op->expand)
+    if (anchor->op->expand)
         fr_info_set_like(&anchor->outputs[output]->info, edge->info.dtype, &edge->info);
     return builder->status;
 }

@@ -12,6 +12,10 @@ static const struct {
     int since_opset;
 } forms[] = {{"Identity", 1},
              {"Transpose", 1},
+             {"HardSigmoid", 1},
+             {"Sigmoid", 1},
+             {"Softplus", 1},
+             {"Tanh", 1},
              {"Reshape", 5},
              {"Add", 7},
              {"Mul", 7},

@@ -51,8 +51,9 @@ fr_status fr_split_batch_norm(fr_node *node, fr_edge **sum, fr_error *err) {
         ((float *)offsets->constant->data)[c] =
             (float)(parameters[BIAS][c] - parameters[MEAN][c] * factor);
     }
-    *sum = FR_BUILD(&b, "Add", {FR_BUILD(&b, "Mul", {x, factors}), offsets});
-    return fr_build_output(&b, 0, *sum);
+    fr_edge *built = FR_BUILD(&b, "Add", {FR_BUILD(&b, "Mul", {x, factors}), offsets});
+    *sum = b.is_dry ? NULL : built;
+    return fr_build_output(&b, 0, built);
 }
 
 /* The output channels of a convolution whose weights and bias can be edited, or else -1. */

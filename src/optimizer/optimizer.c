@@ -50,7 +50,7 @@ static void finish_pass(fr_model *model, const fr_pass *pass, size_t count_befor
                count_for_report(model, settings));
 }
 
-static fr_status apply(const fr_pass *pass, fr_graph *graph, fr_error *err) {
+fr_status fr_apply_pass(const fr_pass *pass, fr_graph *graph, fr_error *err) {
     if (pass->run)
         FR_TRY(pass->run(graph, err));
     if (pass->rewrite)
@@ -58,7 +58,7 @@ static fr_status apply(const fr_pass *pass, fr_graph *graph, fr_error *err) {
             FR_TRY(pass->rewrite(node, err));
     FR_EACH_NODE (node, graph)
         FR_EACH_SUBGRAPH (subgraph, node)
-            FR_TRY(apply(pass, subgraph, err));
+            FR_TRY(fr_apply_pass(pass, subgraph, err));
     return FR_OK;
 }
 
@@ -68,7 +68,7 @@ fr_status fr_run_passes(fr_model *model, const fr_pass *passes, size_t pass_coun
         if (!is_enabled(pass, settings))
             continue;
         const size_t count_before = count_for_report(model, settings);
-        FR_TRY(apply(pass, model->graph, err));
+        FR_TRY(fr_apply_pass(pass, model->graph, err));
         finish_pass(model, pass, count_before, settings);
     }
     return FR_OK;

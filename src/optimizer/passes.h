@@ -15,6 +15,9 @@ typedef struct fr_pass {
     fr_status (*rewrite)(fr_node *node, fr_error *err);
 } fr_pass;
 
+/* Applies one pass to a graph and its subgraphs, whatever its level. */
+fr_status fr_apply_pass(const fr_pass *pass, fr_graph *graph, fr_error *err);
+
 /* Applies those of the passes that the settings enable to the whole model, in order, and removes
  * dead nodes after each. */
 fr_status fr_run_passes(fr_model *model, const fr_pass *passes, size_t pass_count,
@@ -47,6 +50,10 @@ fr_status fr_merge_duplicates(fr_graph *graph, fr_error *err);
 /* If the node is a BatchNormalization with constant statistics, gives its users a Mul and an Add
  * instead, and returns the `sum`; else that is NULL. */
 fr_status fr_split_batch_norm(fr_node *node, fr_edge **sum, fr_error *err);
+
+/* Before a model is saved as .ort: gives every edge a type, and spells out the common operators
+ * that ONNX Runtime has no kernel for. */
+fr_status fr_suit_ort_format(fr_model *model, fr_error *err);
 
 /* ---- Rewrites ---- */
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "ops/contrib/nchwc.h"
 #include "ops/registry.h"
 #include "optimizer/passes.h"
 
@@ -91,6 +92,30 @@ static fr_status conform(fr_graph *graph, opset_list *opsets, fr_error *err) {
     return FR_OK;
 }
 
+static bool is_blocked(const fr_graph *graph) {
+    FR_EACH_NODE (node, graph) {
+        if (strcmp(node->domain, FR_DOMAIN_NCHWC) == 0)
+            return true;
+        FR_EACH_SUBGRAPH (subgraph, node)
+            if (is_blocked(subgraph))
+                return true;
+    }
+    return false;
+}
+
+/* A model in onnxruntime's blocked layout is optimised already, and once its weights are put in
+ * order its nodes no longer mean what a file would say. So it is saved as it is. */
+static fr_status optimize(fr_model *model, const fr_optimization *settings, fr_format format,
+                          fr_error *err) {
+    if (is_blocked(model->graph)) {
+        FR_TRY(fr_resolve_operators(model, settings->logger, err));
+        fr_describe_inputs(model);
+    } else {
+        FR_TRY(fr_optimize(model, settings, err));
+    }
+    return format == FR_FORMAT_ORT ? fr_suit_ort_format(model, err) : FR_OK;
+}
+
 fr_status fr_optimize_for_file(fr_model *model, const fr_optimization *settings,
                                fr_write_settings *file, fr_error *err) {
     opset_list opsets = {0};
@@ -99,7 +124,7 @@ fr_status fr_optimize_for_file(fr_model *model, const fr_optimization *settings,
         return fr_out_of_memory(err);
     file->default_opset = (int)FR_MAX(FR_MIN(standard->version, INT_MAX), 1);
     model->saved_opset = file->default_opset;
-    const fr_status status = fr_optimize(model, settings, err);
+    const fr_status status = optimize(model, settings, file->format, err);
     model->saved_opset = 0;
     FR_TRY(status);
     FR_TRY(conform(model->graph, &opsets, err));

@@ -10,12 +10,8 @@
 /* ---- The wire format ---- */
 
 static void put_varint(fr_rope *out, uint64_t number) {
-    uint8_t bytes[10];
-    size_t size = 0;
-    for (; number >= 0x80; number >>= 7)
-        bytes[size++] = (uint8_t)(number | 0x80);
-    bytes[size++] = (uint8_t)number;
-    fr_rope_prepend(out, bytes, size);
+    char bytes[FR_PB_LONGEST_VARINT];
+    fr_rope_prepend(out, bytes, (size_t)(fr_pb_put_varint(bytes, number) - bytes));
 }
 
 static void put_int(fr_rope *out, uint32_t field, int64_t number) {
