@@ -15,6 +15,14 @@ int64_t fr_clock_ns(void) {
     return read_clock(CLOCK_MONOTONIC);
 }
 
+int64_t fr_coarse_clock_ns(void) {
+#ifdef CLOCK_MONOTONIC_COARSE
+    return read_clock(CLOCK_MONOTONIC_COARSE);
+#else
+    return fr_clock_ns();
+#endif
+}
+
 int64_t fr_wall_clock_ns(void) {
     return read_clock(CLOCK_REALTIME);
 }

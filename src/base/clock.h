@@ -6,6 +6,9 @@
 /* A monotonic clock. */
 int64_t fr_clock_ns(void);
 
+/* A monotonic clock that is cheaper to read, and may lag by some milliseconds. */
+int64_t fr_coarse_clock_ns(void);
+
 /* Nanoseconds since 1970. */
 int64_t fr_wall_clock_ns(void);
 

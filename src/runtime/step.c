@@ -46,7 +46,7 @@ fr_status fr_step_execute(const fr_context *context, const fr_step *step, fr_wor
 }
 
 static bool poll_says_stop(fr_context *context) {
-    const int64_t now_ns = fr_clock_ns();
+    const int64_t now_ns = fr_coarse_clock_ns();
     if (!context->next_poll_ns)
         context->next_poll_ns = now_ns + POLL_INTERVAL_NS;
     if (now_ns < context->next_poll_ns)
