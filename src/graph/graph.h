@@ -86,6 +86,8 @@ struct fr_model {
     fr_graph *graph;
     /* While the model is optimised for a file: the opset that new nodes must belong to. Else 0. */
     int saved_opset;
+    bool is_seeded; /* whether random operators without a seed derive theirs from `next_seed` */
+    uint64_t next_seed;
 };
 
 /* The loop's body may remove the current node, and may insert before it or right after it; nodes so

@@ -78,6 +78,15 @@ static outcome set_format(fr_options *options, void *field, const char *text) {
     return ACCEPTED;
 }
 
+static outcome set_seed(fr_options *options, void *field, const char *text) {
+    (void)options;
+    long long value = 0;
+    if (*text && !parse_integer(text, INT64_MIN, INT64_MAX, &value))
+        return REFUSED;
+    *(fr_seed_option *)field = (fr_seed_option){*text != '\0', (uint64_t)value};
+    return ACCEPTED;
+}
+
 static outcome set_level(fr_options *options, void *field, const char *text) {
     (void)options;
     static const struct {
@@ -230,6 +239,10 @@ static const option table[] = {
     {LIST("extra_output", "a name",
           "A value of the main graph to add to the outputs; * for all of them."),
      add_text, FIELD(extra_outputs)},
+    {TEXT("random_seed", "a 64-bit integer", "",
+          "Makes the random operators that have no seed of their own repeat from one session to "
+          "the next."),
+     set_seed, FIELD(seed)},
     {TEXT("external_data_folder", "a path", "",
           "Where a model's external data lies, if not beside the model."),
      set_text, FIELD(external_data_folder), "session.model_external_initializers_file_folder_path"},
@@ -329,7 +342,11 @@ fr_status fr_options_set(fr_options *options, const char *name, const char *valu
     }
     if (row->set == set_config_entry && row_of_config_entry(value)) {
         row = row_of_config_entry(value);
+        const bool is_foreign = is_key(value, strcspn(value, "="), "", row->config_key);
         value = strchr(value, '=') + 1;
+        /* To ONNX Runtime, whatever is not "1" is false. */
+        if (is_foreign && row->set == set_flag && strcmp(value, "1") != 0)
+            value = "0";
     }
     const outcome result = set_row(options, row, value);
     if (result == REFUSED)

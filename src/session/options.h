@@ -13,6 +13,11 @@ typedef struct fr_log_options {
     const char *id;
 } fr_log_options;
 
+typedef struct fr_seed_option {
+    bool is_set;
+    uint64_t value;
+} fr_seed_option;
+
 struct fr_options {
     const fr_allocator *allocator; /* of the sessions made with these options */
     fr_arena arena;                /* holds the texts and lists */
@@ -31,6 +36,7 @@ struct fr_options {
     bool providers_are_strict;
     fr_text_list sizes_by_name, sizes_by_denotation; /* "name=size" */
     fr_text_list extra_outputs;
+    fr_seed_option seed;
     const char *external_data_folder;
     fr_table initializers, external_files; /* as fr_read_settings has them */
     fr_text_list required_initializers;

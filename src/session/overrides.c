@@ -106,6 +106,8 @@ static fr_status add_outputs(fr_model *model, const fr_text_list *names, fr_erro
 }
 
 fr_status fr_apply_overrides(fr_model *model, const fr_options *options, fr_error *err) {
+    model->is_seeded = options->seed.is_set;
+    model->next_seed = options->seed.value;
     for (size_t i = 0; i < model->description->ports[FR_PORT_INPUT].count; i++)
         FR_TRY(fix_dimensions(&model->description->ports[FR_PORT_INPUT].items[i], options, err));
     return options->extra_outputs.count ? add_outputs(model, &options->extra_outputs, err) : FR_OK;

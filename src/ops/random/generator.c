@@ -9,11 +9,14 @@ fr_status fr_random_stream_init(fr_random_stream *stream, fr_parser *parser, con
     if (!stream->draw_count)
         return fr_out_of_memory(parser->err);
     atomic_init(stream->draw_count, 0);
-    /* The address tells nodes and processes apart when the clock does not. */
-    stream->seed =
-        seed
-            ? *seed
-            : fr_random_mix((uint64_t)fr_clock_ns() ^ fr_random_mix((uintptr_t)stream->draw_count));
+    fr_model *model = parser->node->graph->model;
+    if (seed)
+        stream->seed = *seed;
+    else if (model->is_seeded)
+        stream->seed = model->next_seed = fr_random_mix(model->next_seed + 1);
+    else /* The address tells nodes and processes apart when the clock does not. */
+        stream->seed =
+            fr_random_mix((uint64_t)fr_clock_ns() ^ fr_random_mix((uintptr_t)stream->draw_count));
     return FR_OK;
 }
 
