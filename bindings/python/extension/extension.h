@@ -88,6 +88,10 @@ PyObject *output_to_python(const module_state *state, fr_value *value);
 PyObject *describe_ports(const fr_model_info *info, fr_port_role role);
 PyObject *describe_model(const fr_model_info *info);
 
+/* ---- dlpack.c ---- */
+
+PyObject *relabel_dlpack(PyObject *module, PyObject *args);
+
 /* ---- control.c ---- */
 
 extern PyType_Spec control_spec;

@@ -173,6 +173,7 @@ static PyMethodDef module_methods[] = {
     {"set_log_severity", set_log_severity, METH_VARARGS, NULL},
     {"set_log_verbosity", set_log_verbosity, METH_VARARGS, NULL},
     {"set_main_thread", set_main_thread, METH_VARARGS, NULL},
+    {"relabel_dlpack", relabel_dlpack, METH_VARARGS, NULL},
     {"make_tensor", make_tensor, METH_VARARGS, NULL},
     {"make_string_tensor", make_string_tensor, METH_VARARGS, NULL},
     {"make_sequence", make_sequence, METH_VARARGS, NULL},

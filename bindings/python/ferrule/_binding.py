@@ -1,7 +1,7 @@
 """IOBinding: inputs and outputs that are named once and serve many runs."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -22,15 +22,20 @@ from ferrule._values import (
 if TYPE_CHECKING:
     from ferrule._session import InferenceSession
 
+_RUN_ERRORS: tuple[type[Exception], ...] = (ValueError, *LIBRARY_ERRORS)
+
 
 class IOBinding:
     """The inputs and outputs of `run_with_iobinding`. Inputs are read anew by every run."""
 
     def __init__(self, session: "InferenceSession") -> None:
         self._input_names = list(session._sess.feedable)
-        self._inputs: dict[str, OrtValue] = {}
+        self._output_types = session._sess.output_types
+        self._feed: dict[str, Any] = {}
         self._targets: dict[str, OrtValue | None] = {}  # None where the run allocates
-        self._results: dict[str, OrtValue] = {}
+        self._latest: dict[
+            str, Any
+        ] = {}  # what the last run gave for the outputs that it allocated
 
     def bind_cpu_input(self, name: str, arr_on_cpu: NDArray[Any]) -> None:
         """Bind an input to an array."""
@@ -55,7 +60,7 @@ class IOBinding:
             raise RuntimeError(
                 f"the model has no input named {name!r}; its inputs are: {self._input_names}"
             )
-        self._inputs[name] = require_ortvalue(ortvalue, f"input {name!r}")
+        self._feed[name] = require_ortvalue(ortvalue, f"input {name!r}")._contents
 
     def bind_output(
         self,
@@ -78,12 +83,14 @@ class IOBinding:
 
     def bind_ortvalue_output(self, name: str, ortvalue: OrtValue) -> None:
         """Have an output written into a tensor of its shape and type."""
-        is_tensor = require_ortvalue(ortvalue, f"output {name!r}").is_tensor()
-        self._bind_target(name, ortvalue if is_tensor else None)
+        self._bind_target(name, require_ortvalue(ortvalue, f"output {name!r}"))
 
     def get_outputs(self) -> list[OrtValue]:
         """Return the outputs, in the order in which they were first bound."""
-        return list(self._results.values())
+        return [
+            target or wrap(self._latest.get(name), self._output_types.get(name, ""))
+            for name, target in self._targets.items()
+        ]
 
     def get_outputs_as_ortvaluevector(self) -> OrtValueVector:
         """Return `get_outputs()` as an OrtValueVector."""
@@ -95,12 +102,12 @@ class IOBinding:
 
     def clear_binding_inputs(self) -> None:
         """Unbind all inputs."""
-        self._inputs.clear()
+        self._feed.clear()
 
     def clear_binding_outputs(self) -> None:
         """Unbind all outputs."""
         self._targets.clear()
-        self._results.clear()
+        self._latest.clear()
 
     def synchronize_inputs(self) -> None:
         """Has no effect: host memory needs no waiting."""
@@ -109,31 +116,43 @@ class IOBinding:
         """Has no effect: the outputs are complete when the run returns."""
 
     def _bind_target(self, name: str, target: OrtValue | None) -> None:
-        self._targets[name] = target
-        self._results[name] = target or wrap(None)
+        self._targets[name] = target if target and target.is_tensor() else None
+        self._latest.pop(name, None)
 
     def _run(self, session: "InferenceSession", run_options: RunOptions | None) -> None:
         """As in ONNX Runtime, every failure is a RuntimeError."""
         try:
             if not self._targets:
                 raise ValueError("At least one output should be requested.")
-            outputs = session._sess.run_values(list(self._targets), self._inputs, run_options)
-            self._results = dict(zip(self._targets, deliver(self._targets, outputs), strict=True))
-        except (ValueError, *LIBRARY_ERRORS) as error:
+            outputs = session._sess.run(tuple(self._targets), self._feed, run_options)
+            self._latest = deliver(self._targets, outputs)
+        except _RUN_ERRORS as error:
             raise RuntimeError(f"Error in execution: {error}") from None
 
 
-def deliver(targets: dict[str, OrtValue | None], outputs: list[OrtValue]) -> list[OrtValue]:
-    """Copy each output into its target, if it has one. A misfit raises before any is written."""
-    pairs = list(zip(targets.values(), outputs, strict=True))
-    for name, (target, output) in zip(targets, pairs, strict=True):
-        if target and _form(target) != _form(output):
-            raise ValueError(f"output {name!r} is bound to {_form(target)}, but is {_form(output)}")
-    for target, output in pairs:
-        if target:
-            np.copyto(target._contents, output._contents)
-    return [target or output for target, output in pairs]
+def deliver(targets: Mapping[str, OrtValue | None], outputs: list[Any]) -> dict[str, Any]:
+    """Copy outputs into their target tensors, and return those that have none.
+
+    A misfit raises before anything is written.
+    """
+    copies, others = [], {}
+    for index, (name, target) in enumerate(targets.items()):
+        output = outputs[index]
+        if target is None:
+            others[name] = output
+            continue
+        array = target._tensor()
+        if (
+            type(output) is not np.ndarray
+            or array.shape != output.shape
+            or array.dtype != output.dtype
+        ):
+            raise ValueError(f"output {name!r} is bound to {_form(array)}, but is {_form(output)}")
+        copies.append((array, output))
+    for array, output in copies:
+        array[...] = output
+    return others
 
 
-def _form(value: OrtValue) -> str:
-    return f"{value.data_type()} {value.shape() if value.is_tensor() else 'without a shape'}"
+def _form(value: object) -> str:
+    return f"{value.dtype} {list(value.shape)}" if isinstance(value, np.ndarray) else "no tensor"

@@ -69,6 +69,9 @@ def set_log_verbosity(verbosity: int, /) -> None: ...
 def set_main_thread(ident: int = ..., /) -> None:
     """Name the thread whose runs look for signals; by default the caller's."""
 
+def relabel_dlpack(capsule: object, old_code: int, new_code: int, /) -> bool:
+    """Change a capsule's DLDataTypeCode, and return True, if it is `old_code`."""
+
 def make_tensor(dtype: int, array: NDArray[Any], /) -> Value:
     """Wrap a dense, aligned array whose items have the size of `dtype`."""
 

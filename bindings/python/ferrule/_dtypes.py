@@ -4,8 +4,10 @@ import functools
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 STRING = 8
+BFLOAT16 = 16
 
 _NUMPY_NAMES = {
     1: "float32",
@@ -25,7 +27,7 @@ _NUMPY_NAMES = {
     15: "complex128",
 }
 _ML_DTYPES_NAMES = {
-    16: "bfloat16",
+    BFLOAT16: "bfloat16",
     17: "float8_e4m3fn",
     18: "float8_e4m3fnuz",
     19: "float8_e5m2",
@@ -67,3 +69,9 @@ NUMPY_DTYPES = _NumpyDtypes({code: np.dtype(name) for code, name in _NUMPY_NAMES
 def code_of(dtype: np.dtype[Any]) -> int | None:
     """Return ONNX's number for a NumPy type, or None if ONNX has no such type."""
     return STRING if dtype.kind in "OSUT" else _CODES.get(dtype.name)
+
+
+def dense(array: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
+    """Return the array if the library can read it as `dtype` where it lies, or else a copy."""
+    array = np.asarray(array, dtype, order="C")
+    return array if array.flags.aligned else array.copy()

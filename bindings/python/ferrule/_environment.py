@@ -23,7 +23,7 @@ _process = _Process()
 
 def process_settings(use_per_session_threads: bool) -> list[tuple[str, str]]:
     """Return the rows of the options table that the functions here decide for a new session."""
-    settings = []
+    settings = [] if _process.seed is None else [("random_seed", str(_process.seed))]
     if not use_per_session_threads:
         _process.has_shared_pool = True
         if _process.thread_counts:
@@ -34,6 +34,8 @@ def process_settings(use_per_session_threads: bool) -> list[tuple[str, str]]:
 
 def set_seed(seed: int) -> None:
     """Seed the random operators that have no seed of their own, in sessions created from now on."""
+    if not -(2**63) <= operator.index(seed) < 2**63:
+        raise TypeError(f"the seed must be a 64-bit integer, not {seed}")
     _process.seed = operator.index(seed)
 
 

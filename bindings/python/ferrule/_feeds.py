@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ferrule import _core
 from ferrule._description import Port
-from ferrule._dtypes import NUMPY_DTYPES, STRING, SUB_BYTE_MASKS, code_of
+from ferrule._dtypes import NUMPY_DTYPES, STRING, SUB_BYTE_MASKS, code_of, dense
 from ferrule._values import OrtValue
 
 _TENSOR, _SEQUENCE, _MAP = 1, 2, 3
@@ -86,7 +86,7 @@ def from_array(array: NDArray[Any]) -> _core.Value:
         return _core.make_string_tensor(
             array.shape, tuple(items if is_plain else map(_encode, items))
         )
-    array = np.require(array, NUMPY_DTYPES[dtype], ["C_CONTIGUOUS", "ALIGNED", "ENSUREARRAY"])
+    array = dense(array, NUMPY_DTYPES[dtype])
     mask = SUB_BYTE_MASKS.get(dtype)
     if mask is not None and array.view(np.uint8).max(initial=0) > mask:
         array = np.asarray(array.view(np.uint8) & mask)  # ml_dtypes allows stray high bits

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from ferrule import _core
 from ferrule._description import ModelMetadata, Port
+from ferrule._enums import GraphOptimizationLevel
 from ferrule._environment import process_settings
 from ferrule._errors import InvalidArgument, RuntimeException, error_of
 from ferrule._feeds import convert_feed, from_array
@@ -39,7 +40,7 @@ class LoadedModel:
         )
         self.feedable = {port.name: port for port in self.inputs + self.overridable}
         self.convert_feed = partial(convert_feed, self.feedable)
-        self._output_types = {port.name: port.type for port in self.outputs}
+        self.output_types = {port.name: port.type for port in self.outputs}
 
     def __reduce__(self) -> tuple[Any, ...]:
         options = copy.copy(self.options)
@@ -71,7 +72,7 @@ class LoadedModel:
         outputs = self.run(names, contents, options)
         names = names or [port.name for port in self.outputs]
         return [
-            wrap(output, self._output_types[name])
+            wrap(output, self.output_types[name])
             for name, output in zip(names, outputs, strict=True)
         ]
 
@@ -84,6 +85,14 @@ class LoadedModel:
             ) from None
         if empty := [name for name in required if feed[name] is None]:
             raise error_of(RuntimeException, f"required inputs are None: {empty}") from None
+
+
+def read_config(source: str | bytes, options: SessionOptions) -> str:
+    """Return a model's `ort_config` property, by the cheapest load that leaves no file."""
+    plain = copy.copy(options)
+    plain.graph_optimization_level = GraphOptimizationLevel.ORT_DISABLE_ALL
+    plain.optimized_model_filepath, plain.enable_profiling = "", False
+    return LoadedModel(source, plain, {}).metadata().custom_metadata_map.get("ort_config", "{}")
 
 
 def _lend(arrays: Mapping[str, NDArray[Any]]) -> tuple[tuple[str, _core.Value], ...]:

@@ -1,5 +1,6 @@
 """SessionOptions, and their translation into rows of the library's options table."""
 
+import json
 import operator
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, ClassVar, Self, TypeAlias
@@ -27,6 +28,13 @@ _MOST_SELECTED_DEVICES = 8
 _GPU_POLICIES = (
     OrtExecutionProviderDevicePolicy.PREFER_GPU,
     OrtExecutionProviderDevicePolicy.MAX_PERFORMANCE,
+)
+_FIELDS_OF_MODEL_CONFIG = (
+    "intra_op_num_threads",
+    "inter_op_num_threads",
+    "execution_mode",
+    "graph_optimization_level",
+    "enable_profiling",
 )
 _FIELDS_WITHOUT_A_ROW = ("execution_order", "use_deterministic_compute")
 
@@ -67,7 +75,7 @@ class SessionOptions(Fields):
     use_deterministic_compute: bool
     """Has no effect: results are always reproducible."""
 
-    _DEFAULTS: ClassVar = {
+    _DEFAULTS: ClassVar[dict[str, Any]] = {
         "graph_optimization_level": GraphOptimizationLevel.ORT_ENABLE_ALL,
         "optimized_model_filepath": "",
         "intra_op_num_threads": 0,
@@ -112,12 +120,11 @@ class SessionOptions(Fields):
 
     def add_free_dimension_override_by_name(self, name: str, size: int) -> None:
         """Fix the inputs' free dimensions that have this name."""
-        self._list_items.append(("free_dimension", f"{name}={operator.index(size)}"))
+        self._fix_dimension("free_dimension", name, size)
 
     def add_free_dimension_override_by_denotation(self, denotation: str, size: int) -> None:
         """Fix the inputs' free dimensions that have this denotation, such as `DATA_BATCH`."""
-        item = f"{denotation}={operator.index(size)}"
-        self._list_items.append(("free_dimension_by_denotation", item))
+        self._fix_dimension("free_dimension_by_denotation", denotation, size)
 
     def add_extra_output(self, name: str) -> None:
         """Add a value of the main graph to the outputs, or all of them for "*". Ferrule's own."""
@@ -185,6 +192,19 @@ class SessionOptions(Fields):
         """Make loading raise ModelLoadCanceled. A load in progress raises when it ends."""
         self._cancels_load = bool(cancel)
 
+    def _fix_dimension(self, row: str, label: str, size: int) -> None:
+        if operator.index(size) >= 0:  # a negative size leaves it free
+            self._list_items.append((row, f"{label}={int(size)}"))
+
+    def _adopt_model_config(self, config: str) -> None:
+        """Take the fields that a model's `ort_config` property sets."""
+        try:
+            fields = json.loads(config).get("session_options", {})
+            for name in fields.keys() & _FIELDS_OF_MODEL_CONFIG:
+                setattr(self, name, type(self._DEFAULTS[name])(fields[name]))
+        except (ValueError, TypeError, AttributeError) as error:
+            raise RuntimeError(f"the model's ort_config is not valid: {error}") from None
+
     def _disable_passes(self, names: Iterable[str]) -> None:
         names = [names] if isinstance(names, str) else names
         self._list_items += [("disabled_passes", name) for name in names if name]
@@ -201,8 +221,11 @@ class SessionOptions(Fields):
         return {device.ep_name: {} for device in devices}
 
     def _is_strict(self) -> bool:
-        keys = ("session.disable_cpu_ep_fallback", "ferrule.strict_providers")
-        return self.strict_providers or any(self._config.get(key) in ("1", "true") for key in keys)
+        return (
+            self.strict_providers
+            or self._config.get("session.disable_cpu_ep_fallback") == "1"
+            or self._config.get("ferrule.strict_providers") in ("1", "true")
+        )
 
     def _to_settings(self) -> list[tuple[str, str]]:
         rows = (name for name in self._DEFAULTS if name not in _FIELDS_WITHOUT_A_ROW)

@@ -4,17 +4,17 @@ import copy
 import os
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 
-from ferrule import _background
+from ferrule import _background, _errors
 from ferrule._binding import IOBinding, deliver
 from ferrule._description import ModelMetadata, NodeArg
 from ferrule._devices import HOST_MEMORY, OrtDevice, OrtEpDevice, OrtMemoryInfo, device_of
-from ferrule._errors import EPFail, ModelLoadCanceled, error_of
-from ferrule._loaded import LoadedModel
+from ferrule._errors import EPFail, InvalidArgument, ModelLoadCanceled, error_of
+from ferrule._loaded import LoadedModel, read_config
 from ferrule._options import SessionOptions
 from ferrule._providers import CPU, ProviderOptions, ProviderRequest, Request, normalize_request
-from ferrule._run_options import RunOptions
+from ferrule._run_options import RunOptions, control_of
 from ferrule._values import OrtValue, OrtValueVector
 
 
@@ -41,8 +41,9 @@ class InferenceSession:
                 available is skipped with a warning that says why.
             provider_options: A dict for each name in `providers`.
             **kwargs: `disabled_optimizers` names passes to leave out. `enable_fallback=0` makes a
-                malformed `providers` an error, where it would otherwise mean the CPU. Other
-                keywords are ignored.
+                malformed `providers` an error, where it would otherwise mean the CPU.
+                `read_config_from_model=1` applies the model's `ort_config` property. Other keywords
+                are ignored.
         """
         source = (
             os.fsdecode(path_or_bytes) if isinstance(path_or_bytes, os.PathLike) else path_or_bytes
@@ -58,6 +59,10 @@ class InferenceSession:
         given = sess_options or SessionOptions()
         options = copy.copy(given)
         options._disable_passes(kwargs.get("disabled_optimizers") or ())
+        if int(
+            kwargs.get("read_config_from_model", os.getenv("ORT_LOAD_CONFIG_FROM_MODEL") == "1")
+        ):
+            options._adopt_model_config(read_config(source, options))
         may_fall_back = self._enable_fallback and not options._is_strict()
         request = _request_or_cpu(providers, provider_options, may_fall_back)
         _check_cancellation(given)
@@ -96,10 +101,15 @@ class InferenceSession:
         Returns:
             An array, list, dict or None for each output. They belong to the caller.
         """
-        try:
-            return self._sess.run(output_names, input_feed, run_options)
+        model = self._sess
+        try:  # as `model.run`, without the cost of calling it
+            control = None if run_options is None else control_of(run_options)
+            return model.core.run(output_names, input_feed, model.convert_feed, control)
+        except InvalidArgument:
+            model.require_inputs(input_feed)
+            raise
         except EPFail as error:
-            if not self._enable_fallback or self._sess.options._is_strict():
+            if not self._enable_fallback or model.options._is_strict():
                 raise
             print(f"EP Error: {error} using {self._providers}\nFalling back to {[CPU]}.")
         self.set_providers([CPU])
@@ -123,12 +133,13 @@ class InferenceSession:
         fetches: OrtValueVector,
         fetch_devices: Sequence[OrtDevice],
     ) -> None:
-        """Fill `fetches` with the outputs. Tensors that it holds already are written into."""
+        """Append the outputs to an empty `fetches`, or write them into its tensors."""
         feed = dict(zip(feed_names, feeds, strict=True))
         outputs = self._sess.run_values(fetch_names, feed, run_options)
         if fetches:
-            outputs = deliver(dict(zip(fetch_names, fetches, strict=True)), outputs)
-        fetches[:] = outputs
+            deliver(dict(zip(fetch_names, fetches, strict=True)), [y._contents for y in outputs])
+        else:
+            fetches.extend(outputs)
 
     def run_async(
         self,
@@ -227,6 +238,10 @@ class InferenceSession:
     def get_input_epdevices(self) -> list[OrtEpDevice]:
         """Return the device whose memory each input is expected in: the CPU."""
         return [device_of(CPU) for _ in self._sess.inputs]
+
+    def get_provider_graph_assignment_info(self) -> NoReturn:
+        """Raise NotImplemented. A profile names the provider of every node."""
+        raise error_of(_errors.NotImplemented, "the assignment of nodes is only kept in a profile")
 
     def get_tuning_results(self) -> list[dict[str, Any]]:
         """Return an empty list: no provider keeps results of tuning."""

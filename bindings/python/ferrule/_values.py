@@ -1,21 +1,18 @@
 """OrtValue: ONNX Runtime's handle on a value, here a thin cover over what `run` takes and gives."""
 
-import math
 import operator
 from collections.abc import Sequence
-from types import SimpleNamespace
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from ferrule import _foreign
 from ferrule._devices import OrtMemoryInfo, require_host
-from ferrule._dtypes import NUMPY_DTYPES, ONNX_NAMES, STRING, SUB_BYTE_MASKS, code_of
+from ferrule._dtypes import NUMPY_DTYPES, ONNX_NAMES, STRING, SUB_BYTE_MASKS, code_of, dense
 
 ElementType: TypeAlias = int | DTypeLike
 """One of ONNX's numbers, or a NumPy type."""
-
-_DLPACK_CPU = (1, 0)
 
 
 class OrtValue:
@@ -40,7 +37,7 @@ class OrtValue:
         require_host(device_type)
         if not isinstance(numpy_obj, np.ndarray):
             raise RuntimeError(f"expected a NumPy array, found {type(numpy_obj).__name__}")
-        return wrap(np.require(numpy_obj, _numpy_dtype(numpy_obj.dtype), "CAE"))
+        return wrap(dense(numpy_obj, _numpy_dtype(numpy_obj.dtype)))
 
     @staticmethod
     def ortvalue_from_numpy_with_onnx_type(
@@ -75,11 +72,7 @@ class OrtValue:
         """Share the memory of a dense tensor that has `__dlpack__`, or of a DLPack capsule."""
         if isinstance(data, OrtValue):
             return OrtValue(data)
-        if not hasattr(data, "__dlpack__"):
-            data = _Capsule(data)
-        array = np.from_dlpack(data)
-        if not array.flags.c_contiguous:
-            raise RuntimeError("an OrtValue can only share the memory of a contiguous tensor")
+        array = _foreign.from_dlpack(data)
         return wrap(array.view(np.bool_) if is_bool_tensor else array)
 
     def numpy(self) -> Any:
@@ -93,10 +86,10 @@ class OrtValue:
         return array
 
     def __dlpack__(self, **options: Any) -> Any:
-        return self._tensor().__dlpack__(**options)
+        return _foreign.to_dlpack(self._tensor(), options)
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return _DLPACK_CPU
+        return _foreign.DLPACK_CPU
 
     def to_dlpack(self) -> Any:
         """Return a DLPack capsule over the tensor's memory."""
@@ -188,19 +181,6 @@ class OrtValueVector(list[OrtValue]):
         return self[index].to_dlpack()
 
 
-class _Capsule:
-    """Offers a bare capsule to NumPy, which takes only objects that make one."""
-
-    def __init__(self, capsule: object) -> None:
-        self._capsule = capsule
-
-    def __dlpack__(self, **options: Any) -> object:
-        return self._capsule
-
-    def __dlpack_device__(self) -> tuple[int, int]:
-        return _DLPACK_CPU
-
-
 def wrap(contents: object, declared_type: str = "") -> OrtValue:
     """Cover an array, list, dict or None. All but an array need their declared type."""
     value = object.__new__(OrtValue)
@@ -215,19 +195,7 @@ def wrap_address(address: int, element_type: ElementType, shape: Sequence[int]) 
     dtype, dims = _numeric(element_type), _checked_shape(shape)
     if code_of(dtype) in SUB_BYTE_MASKS:
         raise RuntimeError(f"{dtype} cannot be bound by address: bind an OrtValue")
-    size_bytes = math.prod(dims) * dtype.itemsize
-    if size_bytes == 0:
-        return wrap(np.empty(dims, dtype))
-    if operator.index(address) <= 0:
-        raise RuntimeError(f"{address} is not the address of {size_bytes} bytes")
-    interface = {
-        "version": 3,
-        "data": (int(address), False),
-        "shape": (size_bytes,),
-        "typestr": "|u1",
-    }
-    memory = np.asarray(SimpleNamespace(__array_interface__=interface))
-    return wrap(memory.view(dtype).reshape(dims))
+    return wrap(_foreign.array_at(operator.index(address), dtype, dims))
 
 
 def require_ortvalue(value: object, what: str) -> OrtValue:
