@@ -73,12 +73,12 @@ def run_ferrule(ferrule_binary, tmp_path):
 def program_steps(capfd):
     """Counts, by operator, the steps that a warm run of a model (a path or bytes) executes."""
 
-    def count(model, level=ferrule.GraphOptimizationLevel.ORT_ENABLE_ALL):
+    def count(model, level=ferrule.GraphOptimizationLevel.ORT_ENABLE_ALL, **keywords):
         options = ferrule.SessionOptions()
         options.graph_optimization_level = level
         options.log_severity_level = 1
         capfd.readouterr()
-        ferrule.InferenceSession(model, options)
+        ferrule.InferenceSession(model, options, **keywords)
         listed = re.search(r"program: \d+ steps:(.*)", capfd.readouterr().err)[1]
         return {name: int(number) for name, number in re.findall(r"(\w+) x(\d+)", listed)}
 

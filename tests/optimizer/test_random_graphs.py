@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from harness import make_model, normal, onnxruntime_oracle, session
+from harness import make_model, normal, onnxruntime_oracle
 from onnx import helper
 
-from ferrule import GraphOptimizationLevel
+from ferrule import ExecutionMode, GraphOptimizationLevel, InferenceSession, SessionOptions
 
 
 class Grower:
@@ -102,8 +102,18 @@ class Grower:
         return [node for node in self.nodes if node], {names[-1], str(self.rng.choice(names[1:]))}
 
 
+def draw_options(rng, level):
+    options = SessionOptions()
+    options.graph_optimization_level = level
+    options.intra_op_num_threads, options.inter_op_num_threads = 1, 3
+    options.execution_mode = ExecutionMode(rng.integers(2))
+    for name in "enable_mem_pattern", "enable_mem_reuse", "enable_cpu_mem_arena":
+        setattr(options, name, rng.random() < 0.7)
+    return options
+
+
 @pytest.mark.parametrize("seed", range(200))
-def test_every_level_agrees(seed):
+def test_every_level_and_mode_agrees(seed):
     grower = Grower(seed)
     nodes, outputs = grower.grow()
     feeds = [{"x": normal(grower.rng, *shape)} for shape in [(2, 3, 6, 5), (1, 3, 9, 11)]]
@@ -111,7 +121,8 @@ def test_every_level_agrees(seed):
     model = make_model(nodes, feeds[0], sorted(outputs), grower.constants, dynamic=is_dynamic)
     cases = [(feed, onnxruntime_oracle(model, feed)) for feed in feeds[: 1 + is_dynamic]]
     for level in GraphOptimizationLevel.__members__.values():
-        engine = session(model, level)
+        options = draw_options(grower.rng, level)
+        engine = InferenceSession(model.SerializeToString(), options)
         for feed, expected in cases * 2:
             for got, wanted in zip(engine.run(None, feed), expected, strict=True):
                 np.testing.assert_allclose(got, wanted, atol=1e-5 * (1 + np.abs(wanted).max()))

@@ -1,7 +1,55 @@
+import subprocess
+import sys
+import textwrap
+
+import onnxruntime
 import pytest
 from onnx import helper
 
 import ferrule
+
+
+@pytest.fixture(params=[ferrule, onnxruntime], ids=lambda package: package.__name__)
+def runtime(request):
+    """Each package in turn, for the test_api files: what they assert holds for both."""
+    return request.param
+
+
+@pytest.fixture
+def options_of():
+    """Makes SessionOptions with the given fields."""
+
+    def options_of(package=ferrule, **fields):
+        options = package.SessionOptions()
+        for name, value in fields.items():
+            setattr(options, name, value)
+        return options
+
+    return options_of
+
+
+@pytest.fixture
+def fresh_python():
+    """Runs a script in a new process, where settings of the whole process harm no other test."""
+
+    def run(script, *arguments):
+        command = [sys.executable, "-c", textwrap.dedent(script), *map(str, arguments)]
+        result = subprocess.run(command, capture_output=True, text=True, timeout=300)
+        assert result.returncode == 0, result.stderr
+        return result
+
+    return run
+
+
+@pytest.fixture
+def saved(parse_model, tmp_path):
+    """Writes a graph in ONNX's text syntax to a file, and returns its path."""
+
+    def save(graph):
+        (tmp_path / "saved.onnx").write_bytes(parse_model(graph).SerializeToString())
+        return tmp_path / "saved.onnx"
+
+    return save
 
 
 @pytest.fixture

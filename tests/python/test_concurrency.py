@@ -1,6 +1,7 @@
 """Python threads, the GIL and fork."""
 
 import multiprocessing
+import queue
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -17,21 +18,32 @@ WEIGHTS = np.arange(SIDE * SIDE, dtype=np.float32).reshape(SIDE, SIDE) % 7
 
 @pytest.fixture
 def model(parse_model):
-    model = parse_model(f"g (float[n, {SIDE}] x) => (float[n, {SIDE}] y) {{ y = MatMul(x, w) }}")
+    model = parse_model(
+        f"""g (float[n, {SIDE}] x) => (float[n, {SIDE}] y)
+            {{ a = MatMul(x, w)  b = Neg(x)  y = Max(a, b) }}"""
+    )
     model.graph.initializer.append(numpy_helper.from_array(WEIGHTS, "w"))
     return model.SerializeToString()
 
 
-@pytest.fixture
-def session(model):
-    options = ferrule.SessionOptions()
-    options.intra_op_num_threads = 2
+@pytest.fixture(params=ferrule.ExecutionMode)
+def session(model, options_of, request):
+    options = options_of(
+        intra_op_num_threads=2, inter_op_num_threads=2, execution_mode=request.param
+    )
     return ferrule.InferenceSession(model, options)
 
 
 def check_run(session, rows):
     (y,) = session.run(None, {"x": np.full((rows, SIDE), rows, np.float32)})
     np.testing.assert_array_equal(y, np.tile(WEIGHTS.sum(axis=0) * rows, (rows, 1)))
+
+
+def check_both_ways(session, rows):
+    check_run(session, rows)
+    errors = queue.SimpleQueue()
+    session.run_async(None, {"x": WEIGHTS}, lambda _, __, error: errors.put(error), None)
+    assert errors.get(timeout=60) == ""
 
 
 def lets_another_thread_run(call):
@@ -66,8 +78,10 @@ def test_threads_share_a_session(session):
 
 
 def test_a_forked_child_uses_its_parents_session(session):
-    check_run(session, SIDE)
-    child = multiprocessing.get_context("fork").Process(target=check_run, args=(session, SIDE))
+    check_both_ways(session, SIDE)
+    child = multiprocessing.get_context("fork").Process(
+        target=check_both_ways, args=(session, SIDE)
+    )
     child.start()
     child.join(120)
     child.kill()

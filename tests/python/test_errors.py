@@ -88,11 +88,40 @@ def test_a_path_is_not_cut_at_a_null_character(tmp_path, adder_bytes):
         ferrule.InferenceSession(f"{tmp_path}/m\0.onnx")
 
 
-def test_an_option_out_of_range_is_refused(adder_bytes):
+@pytest.mark.parametrize(
+    ("field", "value", "allowed"),
+    [
+        ("log_severity_level", 9, "from -1 to 4"),
+        ("log_severity_level", -2, "from -1 to 4"),
+        ("intra_op_num_threads", 2**40, "up to 1024"),
+        ("inter_op_num_threads", 1025, "up to 1024"),
+        ("graph_optimization_level", 99, "ORT_DISABLE_ALL, ORT_ENABLE_BASIC"),
+        ("execution_mode", "parallel", "ORT_SEQUENTIAL, ORT_PARALLEL"),
+        ("enable_profiling", "no", "bool"),
+        ("logid", "a\0b", "null character"),
+        ("threads", 1, "intra_op_num_threads"),
+    ],
+)
+def test_a_bad_option_is_named_with_what_is_allowed(adder_bytes, options_of, field, value, allowed):
+    error = raised_by(lambda: ferrule.InferenceSession(adder_bytes, options_of(**{field: value})))
+    assert field in str(error)
+    assert allowed in str(error)
+
+
+def test_a_bad_config_entry_is_named_with_what_is_allowed(adder_bytes):
     options = ferrule.SessionOptions()
-    options.log_severity_level = 9
-    with pytest.raises(ferrule.InvalidArgument, match="log_severity_level"):
+    options.add_session_config_entry("ferrule.execution_mode", "fast")
+    with pytest.raises(ferrule.InvalidArgument, match=r"execution_mode takes sequential\|parallel"):
         ferrule.InferenceSession(adder_bytes, options)
+
+
+def test_a_bad_run_option_is_refused_and_not_kept(adder):
+    options = ferrule.RunOptions()
+    with pytest.raises(ferrule.InvalidArgument, match=r"log_severity_level .* from -1 to 4"):
+        options.log_severity_level = 7
+    options.logid = "still usable"
+    assert options.log_severity_level == -1
+    assert adder.run(None, FEED, options)[0].tolist() == [[2, 2]]
 
 
 def test_errors_survive_pickling():

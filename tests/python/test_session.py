@@ -1,13 +1,12 @@
 """Creating a session, and what it says about its model."""
 
-import pickle
-
 import numpy as np
 import onnx
 import onnxruntime
 import pytest
 
 import ferrule
+from ferrule.datasets import get_example
 
 ONES = np.ones((1, 2), np.float32)
 CPU = ["CPUExecutionProvider"]
@@ -61,99 +60,48 @@ def test_metadata_is_as_in_onnxruntime(adder_bytes, filled):
         assert getattr(ours, field) == getattr(theirs, field), field
 
 
-def test_a_default_can_be_overridden(load):
-    session = load(
-        "g (float[2] x, float[2] w) => (float[2] y) <float[2] w = {1, 2}> { y = Add(x, w) }"
-    )
-    assert session.run(None, {"x": [1, 1]})[0].tolist() == [2, 3]
-    assert session.run(None, {"x": [1, 1], "w": [5, 6]})[0].tolist() == [6, 7]
-
-
-def test_a_subclass_can_add_attributes(adder_bytes):
-    class Named(ferrule.InferenceSession):
-        def __init__(self, model):
-            super().__init__(model, unknown_keyword=1)
-            self.name = "adder"
-
-    session = Named(adder_bytes)
-    assert (session.name, len(session.run(None, {"a": ONES, "b": ONES}))) == ("adder", 2)
-
-
-def test_option_defaults_and_levels_are_onnxruntimes():
-    ours, theirs = ferrule.SessionOptions(), onnxruntime.SessionOptions()
-    for field in "intra_op_num_threads", "log_severity_level", "graph_optimization_level":
-        assert int(getattr(ours, field)) == int(getattr(theirs, field))
-    levels = onnxruntime.GraphOptimizationLevel.__members__
-    assert ferrule.GraphOptimizationLevel.__members__ == {k: int(v) for k, v in levels.items()}
-
-
-@pytest.mark.parametrize("level", ferrule.GraphOptimizationLevel)
-@pytest.mark.parametrize("threads", [-1, 0, 3])
-def test_options_are_accepted(adder_bytes, level, threads):
-    options = ferrule.SessionOptions()
-    options.graph_optimization_level = pickle.loads(pickle.dumps(level))
-    options.intra_op_num_threads = threads
-    options.log_severity_level = 4
-    options.add_session_config_entry("any.key", "1")
-    session = ferrule.InferenceSession(adder_bytes, options)
-    assert session.run(["neg"], {"a": ONES, "b": ONES})[0].tolist() == [[-1, -1]]
-    assert options.get_session_config_entry("any.key") == "1"
-
-
 @pytest.mark.parametrize(
-    ("misuse", "error"),
-    [
-        (lambda options: setattr(options, "threads", 1), AttributeError),
-        (lambda options: setattr(options, "graph_optimization_level", 99), TypeError),
-        (lambda options: setattr(options, "intra_op_num_threads", "2"), TypeError),
-        (lambda options: options.add_session_config_entry("key", 1), TypeError),
-        (lambda options: options.get_session_config_entry("unset"), RuntimeError),
-    ],
+    ("provider", "reason"),
+    [("QNN", "Ferrule has no qnn provider"), ("WebGL", "the webgl provider is not available: .")],
 )
-@pytest.mark.parametrize("runtime", [ferrule, onnxruntime])
-def test_misused_options_raise_as_in_onnxruntime(runtime, misuse, error):
-    with pytest.raises(error):
-        misuse(runtime.SessionOptions())
+def test_an_absent_provider_gives_its_reason(adder_bytes, options_of, capfd, provider, reason):
+    providers = [f"{provider}ExecutionProvider", *CPU]
+    with pytest.warns(UserWarning, match=reason) as caught:
+        assert ferrule.InferenceSession(adder_bytes, providers=providers).get_providers() == CPU
+    assert [warning.filename for warning in caught] == [__file__]
+    assert tuple(capfd.readouterr()) == ("", "")
 
-
-def test_a_model_in_bytes_finds_external_data_through_a_config_entry(tmp_path, parse_model):
-    model = parse_model("g (float[2] x) => (float[2] y) { y = Add(x, w) }")
-    model.graph.initializer.append(onnx.numpy_helper.from_array(np.float32([1, 2]), "w"))
-    onnx.save(model, tmp_path / "m.onnx", save_as_external_data=True, size_threshold=0)
-    options = ferrule.SessionOptions()
-    options.add_session_config_entry(
-        "session.model_external_initializers_file_folder_path", str(tmp_path)
-    )
-    session = ferrule.InferenceSession((tmp_path / "m.onnx").read_bytes(), options)
-    assert session.run(None, {"x": [1, 1]})[0].tolist() == [2, 3]
-
-
-@pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize(
-    "request_",
-    [(None,), ([],), (CPU,), ([(*CPU, {"any": "1"})],), (CPU, [{"any": "1"}])],
-)
-def test_the_cpu_can_be_requested_in_every_form(adder_bytes, request_, capsys):
-    assert ferrule.InferenceSession(adder_bytes, None, *request_).get_providers() == CPU
-    assert ferrule.get_available_providers()[-1:] == CPU
-    assert capsys.readouterr().out == ""
-
-
-def test_an_absent_provider_gives_a_warning(adder_bytes, capsys):
-    with pytest.warns(UserWarning, match="'QNNExecutionProvider' is not in available") as caught:
-        session = ferrule.InferenceSession(adder_bytes, providers=["QNNExecutionProvider"])
-    assert session.get_providers() == CPU
-    assert caught[0].filename == __file__
-    assert capsys.readouterr().out == ""
+    by_entry = ferrule.SessionOptions()
+    by_entry.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
+    for strict in by_entry, options_of(strict_providers=True):
+        with pytest.raises(ferrule.EPFail, match=reason):
+            ferrule.InferenceSession(adder_bytes, strict, providers)
 
 
 @pytest.mark.filterwarnings("ignore:Specified provider")
-@pytest.mark.parametrize(
-    ("request_", "error"),
-    [((["Mistyped"],), RuntimeError), ((CPU[0],), ValueError), ((CPU, [{}, {}]), ValueError)],
-)
-def test_a_mistaken_request_falls_back_unless_told_not_to(adder_bytes, request_, error, capsys):
-    assert ferrule.InferenceSession(adder_bytes, None, *request_).get_providers() == CPU
-    assert "EP Error" in capsys.readouterr().out
-    with pytest.raises(error):
-        ferrule.InferenceSession(adder_bytes, None, *request_, enable_fallback=0)
+def test_strict_mode_refuses_a_mistyped_provider(adder_bytes, options_of):
+    with pytest.raises(RuntimeError, match="Mistyped"):
+        ferrule.InferenceSession(adder_bytes, options_of(strict_providers=True), ["Mistyped"])
+
+
+def test_a_failed_change_of_providers_leaves_the_session_whole(tmp_path, adder_bytes):
+    (tmp_path / "m.onnx").write_bytes(adder_bytes)
+    session = ferrule.InferenceSession(tmp_path / "m.onnx")
+    (tmp_path / "m.onnx").unlink()
+    with pytest.raises(ferrule.NoSuchFile):
+        session.set_providers(CPU)
+    assert session.run(["sum"], {"a": ONES, "b": ONES})[0].tolist() == [[2, 2]]
+
+
+def test_debug_info_says_why_a_provider_is_absent(capsys):
+    ferrule.print_debug_info()
+    printed = capsys.readouterr().out
+    assert ferrule.__version__ in printed
+    assert "CPUExecutionProvider: available" in printed
+    assert "WebGLExecutionProvider: the webgl provider is not available" in printed
+
+
+def test_the_iris_example_knows_its_flowers():
+    session = ferrule.InferenceSession(get_example("logreg_iris.onnx"))
+    labels, odds = session.run(None, {"float_input": [[4.9, 3.5], [5.7, 2.6], [7.4, 3.0]]})
+    assert labels.tolist() == [max(row, key=row.get) for row in odds] == [0, 1, 2]
