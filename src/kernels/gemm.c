@@ -63,6 +63,7 @@ static void FR_KERNEL(gemm_pack_f32)(float *panel, const void *b, size_t depth, 
 /* ---- Tiles: `rows` and `vectors` are constants, so the sums stay in registers ---- */
 
 typedef struct tile {
+    bool is_coarse;
     size_t rows, vectors;
     size_t column;
     size_t last_lanes; /* the columns that its last vector has */
@@ -89,13 +90,79 @@ FR_INLINE void start_sums(const fr_gemm_strip *strip, tile t, vf32 *sums) {
     }
 }
 
+FR_INLINE const float *vector_of(const float *b, size_t v, size_t panel_stride) {
+    return b + v / GEMM_TILE_VECTORS * panel_stride + v % GEMM_TILE_VECTORS * VF32_LANES;
+}
+
+FR_INLINE void add_pair_products(tile t, vi32 *sums, const float *const *a, size_t k,
+                                 const float *b, size_t panel_stride) {
+    vpair weights[MOST_SUMS];
+    FR_UNROLL
+    for (size_t v = 0; v < t.vectors; v++)
+        weights[v] = vpair_of(vi32_load(vector_of(b, v, panel_stride)));
+    FR_UNROLL
+    for (size_t row = 0; row < t.rows; row++) {
+        int32_t word;
+        memcpy(&word, &a[row][k], sizeof word);
+        const vpair x = vpair_of(vi32_splat(word));
+        FR_UNROLL
+        for (size_t v = 0; v < t.vectors; v++)
+            sums[row * t.vectors + v] = vpair_dot_add(x, weights[v], sums[row * t.vectors + v]);
+    }
+}
+
+/* The integer sums take the registers, so the float ones wait in `totals`, in memory. */
+FR_INLINE void add_section(fr_gemm_strip *strip, tile t, float *totals, const float *const *a,
+                           size_t k, const float *b) {
+    const size_t panel_stride = strip->panel_stride, prefetch_step = strip->prefetch_step_bytes;
+    const size_t end = k + strip->section_depth;
+    uintptr_t prefetch = strip->prefetch;
+    vi32 sums[MOST_SUMS];
+    FR_UNROLL
+    for (size_t i = 0; i < t.rows * t.vectors; i++)
+        sums[i] = vi32_splat(0);
+    const float *pairs = b + TILE_COLUMNS;
+    size_t at = k + 1;
+    for (; at + FR_GEMM_PREFETCH_DEPTH <= end; prefetch += prefetch_step) {
+        __builtin_prefetch((const void *)prefetch, 0, 2); // NOLINT(performance-no-int-to-ptr)
+        FR_UNROLL
+        for (size_t i = 0; i < FR_GEMM_PREFETCH_DEPTH; i++, at++, pairs += TILE_COLUMNS)
+            add_pair_products(t, sums, a, at, pairs, panel_stride);
+    }
+    FR_NO_UNROLL
+    for (; at < end; at++, pairs += TILE_COLUMNS)
+        add_pair_products(t, sums, a, at, pairs, panel_stride);
+    strip->prefetch = prefetch;
+    FR_UNROLL
+    for (size_t i = 0; i < t.rows * t.vectors; i++) {
+        const vf32 scaled = vf32_mul(vi32_to_f32(sums[i]), vf32_splat(a[i / t.vectors][k]));
+        float *total = totals + i * VF32_LANES;
+        vf32_store(total, vf32_muladd(scaled, vf32_load(vector_of(b, i % t.vectors, panel_stride)),
+                                      vf32_load(total)));
+    }
+}
+
+FR_INLINE void add_sections(fr_gemm_strip *strip, tile t, vf32 *sums, const float *const *a,
+                            const float *panel) {
+    float totals[MOST_SUMS * VF32_LANES];
+    FR_UNROLL
+    for (size_t i = 0; i < t.rows * t.vectors; i++)
+        vf32_store(totals + i * VF32_LANES, sums[i]);
+    for (const fr_gemm_span *span = strip->spans; span < strip->spans + strip->span_count; span++)
+        for (size_t k = 0; k < span->depth; k += strip->section_depth)
+            add_section(strip, t, totals, a, span->a_offset + k,
+                        panel + (span->b_row + k) * TILE_COLUMNS);
+    FR_UNROLL
+    for (size_t i = 0; i < t.rows * t.vectors; i++)
+        sums[i] = vf32_load(totals + i * VF32_LANES);
+}
+
 FR_INLINE void add_products(tile t, vf32 *sums, const float *const *a, size_t k, const float *b,
                             size_t panel_stride) {
     vf32 weights[MOST_SUMS];
     FR_UNROLL
     for (size_t v = 0; v < t.vectors; v++)
-        weights[v] = vf32_load(b + v / GEMM_TILE_VECTORS * panel_stride +
-                               v % GEMM_TILE_VECTORS * VF32_LANES);
+        weights[v] = vf32_load(vector_of(b, v, panel_stride));
     FR_UNROLL
     for (size_t row = 0; row < t.rows; row++) {
         const vf32 x = vf32_splat(a[row][k]);
@@ -126,18 +193,10 @@ FR_INLINE void finish_sums(const fr_gemm_strip *strip, tile t, vf32 *sums) {
     }
 }
 
-FR_INLINE void multiply_tile(fr_gemm_strip *strip, tile t) {
-    vf32 sums[MOST_SUMS];
-    start_sums(strip, t, sums);
-    const float *a[GEMM_TILE_ROWS];
-    FR_UNROLL
-    for (size_t row = 0; row < t.rows; row++)
-        a[row] = strip->a[row];
+FR_INLINE void add_spans(fr_gemm_strip *strip, tile t, vf32 *sums, const float *const *a,
+                         const float *panel) {
     const size_t panel_stride = strip->panel_stride, prefetch_step = strip->prefetch_step_bytes;
-    const float *const panel =
-        strip->b + t.column / TILE_COLUMNS * panel_stride + t.column % TILE_COLUMNS;
     uintptr_t prefetch = strip->prefetch;
-
     for (const fr_gemm_span *span = strip->spans; span < strip->spans + strip->span_count; span++) {
         const float *b = panel + span->b_row * TILE_COLUMNS;
         size_t k = span->a_offset;
@@ -153,55 +212,72 @@ FR_INLINE void multiply_tile(fr_gemm_strip *strip, tile t) {
             add_products(t, sums, a, k, b, panel_stride);
     }
     strip->prefetch = prefetch;
+}
+
+FR_INLINE void multiply_tile(fr_gemm_strip *strip, tile t) {
+    vf32 sums[MOST_SUMS];
+    start_sums(strip, t, sums);
+    const float *a[GEMM_TILE_ROWS];
+    FR_UNROLL
+    for (size_t row = 0; row < t.rows; row++)
+        a[row] = strip->a[row];
+    const float *panel =
+        strip->b + t.column / TILE_COLUMNS * strip->panel_stride + t.column % TILE_COLUMNS;
+    if (t.is_coarse)
+        add_sections(strip, t, sums, a, panel);
+    else
+        add_spans(strip, t, sums, a, panel);
     finish_sums(strip, t, sums);
 }
 
-FR_INLINE void multiply_strip(fr_gemm_strip *strip, size_t rows) {
+FR_INLINE void multiply_strip(fr_gemm_strip *strip, size_t rows, bool is_coarse) {
     const size_t columns = strip->columns, panels = PANELS_FOR(rows);
     size_t column = 0;
     for (; panels > 1 && column + panels * TILE_COLUMNS <= columns; column += panels * TILE_COLUMNS)
-        multiply_tile(strip, (tile){rows, panels * GEMM_TILE_VECTORS, column, VF32_LANES});
+        multiply_tile(strip,
+                      (tile){is_coarse, rows, panels * GEMM_TILE_VECTORS, column, VF32_LANES});
     for (; column + TILE_COLUMNS <= columns; column += TILE_COLUMNS) {
         /* One vector more than a panel, in place of a last tile too narrow to be quick. */
         const size_t excess = columns - column - TILE_COLUMNS;
         if (rows == WIDE_TILE_ROWS && excess && excess <= VF32_LANES) {
-            multiply_tile(strip, (tile){rows, GEMM_TILE_VECTORS + 1, column, excess});
+            multiply_tile(strip, (tile){is_coarse, rows, GEMM_TILE_VECTORS + 1, column, excess});
             return;
         }
-        multiply_tile(strip, (tile){rows, GEMM_TILE_VECTORS, column, VF32_LANES});
+        multiply_tile(strip, (tile){is_coarse, rows, GEMM_TILE_VECTORS, column, VF32_LANES});
     }
     const size_t lead = TILE_COLUMNS - VF32_LANES;
     if (column + lead < columns) {
-        multiply_tile(strip, (tile){rows, GEMM_TILE_VECTORS, column, columns - column - lead});
+        multiply_tile(strip,
+                      (tile){is_coarse, rows, GEMM_TILE_VECTORS, column, columns - column - lead});
         return;
     }
     for (; column < columns; column += VF32_LANES)
-        multiply_tile(strip, (tile){rows, 1, column, columns - column});
+        multiply_tile(strip, (tile){is_coarse, rows, 1, column, columns - column});
 }
 
-#define DEFINE_STRIP(rows)                                                                         \
-    static void FR_KERNEL(gemm_f32_##rows##_rows)(fr_gemm_strip * strip) {                         \
-        multiply_strip(strip, rows);                                                               \
+#if GEMM_TILE_ROWS == 3
+#define EACH_HEIGHT(X) X(1) X(2) X(3)
+#elif GEMM_TILE_ROWS == 6
+#define EACH_HEIGHT(X) X(1) X(2) X(3) X(4) X(5) X(6)
+#endif
+
+#define EXACT(rows) FR_KERNEL(gemm_f32_##rows##_rows)
+#define COARSE(rows) FR_KERNEL(gemm_i16_##rows##_rows)
+#define DEFINE_STRIPS(rows)                                                                        \
+    static void EXACT(rows)(fr_gemm_strip * strip) {                                               \
+        multiply_strip(strip, rows, false);                                                        \
+    }                                                                                              \
+    static void COARSE(rows)(fr_gemm_strip * strip) {                                              \
+        multiply_strip(strip, rows, true);                                                         \
     }
+#define LIST_STRIPS(rows)                                                                          \
+    .strip[(rows) - 1] = EXACT(rows), .coarse_strip[(rows) - 1] = COARSE(rows),
 
-DEFINE_STRIP(1)
-DEFINE_STRIP(2)
-DEFINE_STRIP(3)
-#if GEMM_TILE_ROWS == 6
-DEFINE_STRIP(4)
-DEFINE_STRIP(5)
-DEFINE_STRIP(6)
-#endif
+EACH_HEIGHT(DEFINE_STRIPS)
 
-const fr_gemm_kernels FR_KERNEL(fr_gemm_kernels) = {
-    .tile_rows = GEMM_TILE_ROWS,
-    .tile_columns = TILE_COLUMNS,
-    .wide_tile_rows = WIDE_TILE_ROWS,
-    .wide_tile_columns = TILE_COLUMNS + VF32_LANES,
-    .pack = FR_KERNEL(gemm_pack_f32),
-    .strip = {FR_KERNEL(gemm_f32_1_rows), FR_KERNEL(gemm_f32_2_rows), FR_KERNEL(gemm_f32_3_rows),
-#if GEMM_TILE_ROWS == 6
-              FR_KERNEL(gemm_f32_4_rows), FR_KERNEL(gemm_f32_5_rows), FR_KERNEL(gemm_f32_6_rows)
-#endif
-    },
-};
+const fr_gemm_kernels FR_KERNEL(fr_gemm_kernels) = {.tile_rows = GEMM_TILE_ROWS,
+                                                    .tile_columns = TILE_COLUMNS,
+                                                    .wide_tile_rows = WIDE_TILE_ROWS,
+                                                    .wide_tile_columns = TILE_COLUMNS + VF32_LANES,
+                                                    .pack = FR_KERNEL(gemm_pack_f32),
+                                                    EACH_HEIGHT(LIST_STRIPS)};

@@ -31,6 +31,7 @@ typedef struct fr_gemm_strip {
     size_t span_count;
     const float *b;
     size_t panel_stride;
+    size_t section_depth; /* for the coarse kernels, whose spans are whole sections */
     float *c;
     bool accumulates;
     const float *bias, *residual; /* either may be NULL */
@@ -53,6 +54,7 @@ typedef struct fr_gemm_kernels {
 
     /* By the number of rows less one. */
     void (*strip[FR_GEMM_MOST_TILE_ROWS])(fr_gemm_strip *strip);
+    void (*coarse_strip[FR_GEMM_MOST_TILE_ROWS])(fr_gemm_strip *strip); /* see coarse.h */
 } fr_gemm_kernels;
 
 /* Some rows cut into strips of even height, because a very short strip is slow. */

@@ -48,6 +48,11 @@ static outcome set_mode(fr_options *options, void *field, const char *text) {
     return set_either(field, text, "sequential", "parallel");
 }
 
+static outcome set_precision(fr_options *options, void *field, const char *text) {
+    (void)options;
+    return set_either(field, text, "exact", "fast");
+}
+
 /* ONNX Runtime lets a negative count pass as the default. */
 static outcome set_threads(fr_options *options, void *field, const char *text) {
     (void)options;
@@ -185,6 +190,10 @@ static const option table[] = {
      set_level, FIELD(level)},
     {LIST("disabled_passes", "comma-separated names", "Optimisation passes to leave out."),
      add_names, FIELD(disabled_passes), "optimization.disable_specified_optimizers"},
+    {TEXT("precision", "exact|fast", "exact",
+          "With fast, products with float32 weights use 16-bit integers, and are about as exact as "
+          "TF32."),
+     set_precision, FIELD(is_fast)},
     {TEXT("intra_op_num_threads", "an integer up to 1024", "0",
           "Threads that share the work of an operator, the caller included; 0 for the usable "
           "cores."),

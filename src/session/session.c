@@ -61,6 +61,7 @@ static fr_status configure(fr_session *session, const fr_options *options, fr_er
 static fr_status compile(fr_session *session, const fr_options *options, fr_model *model,
                          fr_error *err) {
     const fr_optimization optimization = {.level = options->level,
+                                          .is_fast = options->is_fast,
                                           .disabled_passes = options->disabled_passes.items,
                                           .disabled_pass_count = options->disabled_passes.count,
                                           .pool = session->execution.pool,

@@ -136,10 +136,12 @@ FR_INLINE vpair vpair_splat(const int16_t *pair) { return _mm256_broadcastd_epi3
 FR_INLINE vpair vpair_load_i8(const int8_t *source) { return _mm256_cvtepi8_epi16(_mm_loadu_si128((const void *)source)); }
 // clang-format on
 
-/* The empty statement pins the sum to a register: else GCC reorders additions, and spills. */
+/* One statement, kept in its place: else GCC gathers the multiplications first, and spills sums. */
 FR_INLINE vi32 vpair_dot_add(vpair a, vpair b, vi32 sum) {
-    sum = _mm256_add_epi32(sum, _mm256_madd_epi16(a, b));
-    __asm__("" : "+x"(sum));
+    __m256i products;
+    __asm__ volatile("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0"
+                     : "+x"(sum), "=&x"(products)
+                     : "x"(a), "x"(b));
     return sum;
 }
 

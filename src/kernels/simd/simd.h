@@ -10,6 +10,7 @@
 #endif
 
 #define FR_UNROLL _Pragma("GCC unroll 32")
+#define FR_NO_UNROLL _Pragma("GCC unroll 1")
 #define FR_UNROLL_TWICE _Pragma("GCC unroll 2")
 
 /* The first `count` lanes, all of them if `count` is VF32_LANES or more. */

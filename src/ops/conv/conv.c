@@ -85,7 +85,10 @@ static fr_status conv_prepare(fr_preparer *preparer, void *attrs) {
     const fr_value *w = fr_prepare_constant(preparer, 1);
     if (!w || w->rank < 3 || w->dims[0] % conv->groups != 0)
         return FR_OK;
-    return fr_pack_constant(preparer, 1, describe_weights(conv, w), &conv->packed);
+    FR_TRY(fr_pack_constant(preparer, 1, describe_weights(conv, w), &conv->packed));
+    if (conv->window.is_transposed || conv->groups > 1)
+        return FR_OK;
+    return fr_coarse_prepare(preparer, 1, conv->packed, (size_t)w->dims[1], &conv->coarse);
 }
 
 static fr_status gather_operands(fr_call *call, fr_convolution *conv) {

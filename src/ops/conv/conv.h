@@ -4,7 +4,7 @@
 #define FR_OPS_CONV_CONV_H
 
 #include "ops/conv/image.h"
-#include "ops/linalg/product.h"
+#include "ops/linalg/coarse.h"
 
 typedef struct fr_conv_attrs {
     fr_window_attrs window;
@@ -13,6 +13,7 @@ typedef struct fr_conv_attrs {
     bool allows_winograd; /* which rounds differently */
     fr_activation activation;
     fr_packed packed;
+    fr_coarse coarse;
 } fr_conv_attrs;
 
 fr_status fr_conv_parse(fr_parser *parser, void *attrs);

@@ -47,8 +47,9 @@ typedef struct region {
     int64_t first[FR_MAX_SPATIAL], end[FR_MAX_SPATIAL];
 } region;
 
-static size_t region_spans(const fr_convolution *conv, const fr_window *window, const fr_image *x,
-                           const region *r, fr_gemm_span *spans) {
+static size_t region_spans(const fr_convolution *conv, const fr_image *x, const region *r,
+                           fr_gemm_span *spans) {
+    const fr_window *window = &conv->window;
     int64_t kernel[FR_MAX_SPATIAL], tap[FR_MAX_SPATIAL] = {0};
     kernel_shape(window, kernel);
     size_t count = 0, b_row = 0;
@@ -69,8 +70,9 @@ static size_t region_spans(const fr_convolution *conv, const fr_window *window, 
     return count;
 }
 
-static void multiply_region(fr_call *call, const fr_convolution *conv, const fr_window *window,
-                            const fr_image *x, const region *r, fr_gemm_span *spans) {
+static void multiply_region(fr_call *call, const fr_convolution *conv, const fr_image *x,
+                            const region *r, fr_gemm_span *spans) {
+    const fr_window *window = &conv->window;
     fr_row_grid grid;
     describe_pixels(conv, x, &grid);
     fr_product product = product_of(conv, x);
@@ -84,7 +86,7 @@ static void multiply_region(fr_call *call, const fr_convolution *conv, const fr_
     }
     product.grid = &grid;
     product.spans = spans;
-    product.span_count = region_spans(conv, window, x, r, spans);
+    product.span_count = region_spans(conv, x, r, spans);
     product.activation = conv->attrs->activation;
     product.c += corner;
     product.residual = product.residual ? product.residual + corner : NULL;
@@ -121,13 +123,35 @@ static bool is_pointwise(const fr_window *window) {
     return true;
 }
 
-fr_status fr_conv_dense(fr_call *call, const fr_convolution *conv) {
-    fr_window window = conv->window;
+/* For the fast precision, turns the channels of each pixel into words, and the weights with them.
+ */
+static fr_status coarsen(fr_call *call, fr_convolution *conv, fr_image *x) {
+    const fr_coarse *coarse = &conv->attrs->coarse;
+    if (!coarse->packed.panels)
+        return FR_OK;
+    const float *words;
+    FR_TRY(fr_coarse_encode(call, coarse, x->data, conv->batch * x->batch_stride / x->channels,
+                            &words));
+    if (!words)
+        return FR_OK;
+    conv->weights = coarse->packed;
+    conv->group_inputs = fr_sections_words(coarse->sections);
+    x->data = words;
+    x->batch_stride = x->batch_stride / x->channels * conv->group_inputs;
+    for (int i = 0; i < conv->window.rank; i++)
+        x->strides[i] = x->strides[i] / x->channels * conv->group_inputs;
+    x->channels = conv->group_inputs;
+    return FR_OK;
+}
+
+fr_status fr_conv_dense(fr_call *call, const fr_convolution *given) {
+    fr_convolution staged = *given, *conv = &staged;
+    fr_window *window = &conv->window;
     fr_staging staging = {.is_channels_last = conv->attrs->reads_channels_last, .repeats = 1};
     const bool pads_copy = prefers_padded_copy(conv);
     region r = {{0}, {0}};
-    for (int i = 0; i < window.rank; i++) {
-        fr_window_axis *axis = &window.axes[i];
+    for (int i = 0; i < window->rank; i++) {
+        fr_window_axis *axis = &window->axes[i];
         if (pads_copy) {
             const int64_t end =
                 (axis->output - 1) * axis->stride + (axis->kernel - 1) * axis->dilation + 1;
@@ -140,21 +164,22 @@ fr_status fr_conv_dense(fr_call *call, const fr_convolution *conv) {
     }
     fr_image x;
     FR_TRY(fr_image_stage(call, &staging, &x));
-    if (is_pointwise(&window)) {
+    FR_TRY(coarsen(call, conv, &x));
+    if (is_pointwise(window)) {
         fr_product product = product_of(conv, &x);
-        product.rows = conv->batch * window.output_count;
+        product.rows = conv->batch * window->output_count;
         product.a_stride = x.channels;
         product.c_stride = conv->groups * conv->group_outputs;
         product.activation = conv->attrs->activation;
         fr_multiply(call->kernels, call->pool, &product);
         return FR_OK;
     }
-    fr_gemm_span *spans = FR_SCRATCH(call, fr_gemm_span, window.tap_count);
+    fr_gemm_span *spans = FR_SCRATCH(call, fr_gemm_span, window->tap_count);
     if (!spans)
         return fr_out_of_memory(call->err);
     do
-        multiply_region(call, conv, &window, &x, &r, spans);
-    while (next_region(&window, &r));
+        multiply_region(call, conv, &x, &r, spans);
+    while (next_region(window, &r));
     return FR_OK;
 }
 

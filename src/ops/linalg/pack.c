@@ -17,7 +17,7 @@ typedef struct pack_job {
 
 static fr_packed describe(const fr_weights *weights, const float *panels) {
     return (fr_packed){panels, FR_MAX(weights->taps, 1) * weights->depth, weights->columns,
-                       FR_MAX(weights->groups, 1)};
+                       FR_MAX(weights->groups, 1), 0};
 }
 
 static size_t group_count(const fr_kernels *kernels, fr_packed packed) {

@@ -121,7 +121,7 @@ static void sweep_rows(const schedule *s, const block *b, fr_gemm_strip *strip, 
             strip->a[row] = a + cursor.a_offset;
             strip->c_offsets[row] = cursor.c_offset;
         }
-        gemm->strip[strip->rows - 1](strip);
+        (strip->section_depth ? gemm->coarse_strip : gemm->strip)[strip->rows - 1](strip);
         if (!activates)
             continue;
         const bool is_dense = !product->grid && product->c_stride == strip->columns;
@@ -153,6 +153,7 @@ static void multiply_block(const schedule *s, const block *b) {
     fr_gemm_strip strip;
     strip.columns = FR_MIN(b->panels * width, product->b.columns - column);
     strip.spans = spans;
+    strip.section_depth = product->b.section_depth;
     strip.panel_stride = product->b.depth * width;
     strip.b = product->b.panels + (b->group * s->panel_count + b->first_panel) * strip.panel_stride;
     strip.c = product->c + c_start;
@@ -184,6 +185,7 @@ static void choose_blocks(schedule *s, size_t thread_count) {
     const size_t strips = fr_ceil_div(rows, gemm->tile_rows);
     /* A single strip uses each weight once, so there is nothing to keep in a cache. */
     s->block_depth = strips == 1 ? depth : fr_ceil_div(depth, fr_ceil_div(depth, MOST_BLOCK_DEPTH));
+    s->block_depth = fr_round_up(s->block_depth, FR_MAX(s->product->b.section_depth, 1));
     const size_t block_panels =
         strips == 1 ? s->panel_count : BLOCK_ELEMENTS / (s->block_depth * gemm->tile_columns);
     s->column_blocks = fr_ceil_div(s->panel_count, FR_MAX(block_panels, 1));

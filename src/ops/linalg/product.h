@@ -23,6 +23,7 @@ typedef struct fr_weights {
 typedef struct fr_packed {
     const float *panels;           /* NULL if not packed yet */
     size_t depth, columns, groups; /* the depth includes the taps */
+    size_t section_depth;          /* 0 unless it is coarse, and then A must be too */
 } fr_packed;
 
 size_t fr_packed_bytes(const fr_kernels *kernels, const fr_weights *weights);

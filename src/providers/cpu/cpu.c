@@ -1,5 +1,6 @@
 #include "ops/conv/conv.h"
 #include "optimizer/passes.h"
+#include "providers/cpu/linear.h"
 #include "providers/cpu/passes.h"
 
 /* Whether it pays depends on the sizes, so each run decides. */
@@ -9,6 +10,18 @@ static fr_status allow_winograd(fr_node *node, fr_error *err) {
         ((fr_conv_attrs *)node->attrs)->allows_winograd = true;
     return FR_OK;
 }
+
+static fr_status allow_coarse_products(fr_node *node, fr_error *err) {
+    (void)err;
+    if (node->op == &fr_op_fused_conv)
+        ((fr_conv_attrs *)node->attrs)->coarse.is_allowed = true;
+    else if (node->op == &fr_op_linear)
+        ((fr_linear_attrs *)node->attrs)->coarse.is_allowed = true;
+    return FR_OK;
+}
+
+static const fr_pass fast_precision = {"FastPrecision", FR_LEVEL_EXTENDED,
+                                       .rewrite = allow_coarse_products};
 
 static const fr_pass passes[] = {
     {"AttentionFusion", FR_LEVEL_EXTENDED, .run = fr_cpu_fuse_attention},
@@ -30,7 +43,8 @@ static bool cpu_takes(const fr_provider *self, const fr_node *node) {
 static fr_status cpu_compile(const fr_provider *self, fr_model *model,
                              const fr_optimization *settings, fr_error *err) {
     (void)self;
-    return fr_run_passes(model, passes, FR_COUNT_OF(passes), settings, err);
+    FR_TRY(fr_run_passes(model, passes, FR_COUNT_OF(passes), settings, err));
+    return settings->is_fast ? fr_run_passes(model, &fast_precision, 1, settings, err) : FR_OK;
 }
 
 const fr_provider fr_cpu_provider = {

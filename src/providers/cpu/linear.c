@@ -21,8 +21,9 @@ static fr_status linear_infer(fr_inference *inference) {
 static fr_status linear_prepare(fr_preparer *preparer, void *attrs) {
     fr_linear_attrs *linear = attrs;
     const fr_value *w = fr_prepare_constant(preparer, 1);
-    return fr_pack_constant(preparer, 1, fr_matrices_weights(w, linear->transposes_weights),
-                            &linear->packed);
+    FR_TRY(fr_pack_constant(preparer, 1, fr_matrices_weights(w, linear->transposes_weights),
+                            &linear->packed));
+    return fr_coarse_prepare(preparer, 1, linear->packed, linear->packed.depth, &linear->coarse);
 }
 
 static const float *floats_or_null(const fr_value *input) {
@@ -31,10 +32,14 @@ static const float *floats_or_null(const fr_value *input) {
 
 static fr_status linear_run(fr_call *call) {
     const fr_linear_attrs *linear = call->attrs;
-    const fr_product product = {.rows = call->outputs[0]->count / linear->packed.columns,
-                                .a = call->inputs[0]->data,
-                                .a_stride = linear->packed.depth,
-                                .b = linear->packed,
+    const size_t rows = call->outputs[0]->count / linear->packed.columns;
+    const float *words;
+    FR_TRY(fr_coarse_encode(call, &linear->coarse, call->inputs[0]->data, rows, &words));
+    const fr_packed weights = words ? linear->coarse.packed : linear->packed;
+    const fr_product product = {.rows = rows,
+                                .a = words ? words : call->inputs[0]->data,
+                                .a_stride = weights.depth,
+                                .b = weights,
                                 .c = call->outputs[0]->data,
                                 .c_stride = linear->packed.columns,
                                 .bias = floats_or_null(call->inputs[FR_LINEAR_BIAS]),

@@ -3,7 +3,7 @@
 #ifndef FR_PROVIDERS_CPU_LINEAR_H
 #define FR_PROVIDERS_CPU_LINEAR_H
 
-#include "ops/linalg/product.h"
+#include "ops/linalg/coarse.h"
 
 enum { FR_LINEAR_BIAS = 2, FR_LINEAR_RESIDUAL = 3 };
 
@@ -11,6 +11,7 @@ typedef struct fr_linear_attrs {
     bool transposes_weights;
     fr_activation activation;
     fr_packed packed;
+    fr_coarse coarse;
 } fr_linear_attrs;
 
 extern const fr_op fr_op_linear;
