@@ -73,6 +73,7 @@ lint: $(VENV)/has-lint
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
 	$(BIN)/mypy
+	MYPYPATH=bindings/python/dropin $(BIN)/mypy --package onnxruntime
 	$(BIN)/python tools/check_includes.py
 	cmake -S . -B build/release --log-level=WARNING $(WITH_TESTS) $(CMAKE_ARGS)
 	@echo $(filter %.c,$(C_FILES)) | xargs -n 8 -P $(JOBS) $(BIN)/clang-tidy -p build/release --quiet

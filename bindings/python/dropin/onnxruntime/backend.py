@@ -1,0 +1,3 @@
+"""onnx's backend interface."""
+
+from ferrule.backend import *  # noqa: F403

@@ -1,0 +1,7 @@
+"""Importable, but raises NotImplementedError when used."""
+
+from onnxruntime._absent import AbsentClass
+
+
+class ONNXQuantizer(AbsentClass):
+    pass
