@@ -135,6 +135,20 @@ def test_gemm_fast_gelu():
     check("GemmFastGelu", [x, w, bias], expected=[expected], atol=1e-5, **MICROSOFT)
 
 
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+@pytest.mark.parametrize("shape", [(1, 1), (2, 3, 4, 4), (33, 33), (0, 3, 3), (2, 0, 0)])
+def test_inverse(shape, dtype):
+    x = normal(np.random.default_rng(0), *shape, dtype=dtype)
+    expected = np.linalg.inv(x.astype(np.float64)).astype(dtype)
+    check("Inverse", [x], expected=[expected], **MICROSOFT)
+
+
+def test_inverse_with_a_zero_pivot_and_of_a_singular_matrix():
+    (y,) = run("Inverse", [np.float32([[[0, 1], [2, 0]], [[1, 2], [2, 4]]])], **MICROSOFT)
+    assert y[0].tolist() == [[0, 0.5], [1, 0]]
+    assert not np.isfinite(y[1]).any()
+
+
 IMAGE = normal(np.random.default_rng(0), 2, 3, 6, 7)
 
 

@@ -1,4 +1,5 @@
 FR_OP(det)
+FR_OP(inverse)
 FR_OP(matmul)
 FR_OP(gemm)
 FR_OP(einsum)
