@@ -61,6 +61,16 @@ def test_fused_conv_with_gated_activations(name, function):
     check("FusedConv", [x, one], {"activation": name}, expected=[function(x)], **MICROSOFT)
 
 
+@pytest.mark.parametrize("rank", [1, 2, 3])
+def test_nhwc_conv(rank):
+    rng, attrs = np.random.default_rng(rank), {"group": 2, "pads": [1, 0] * rank}
+    x, w = normal(rng, 2, 6, *(5, 4, 3)[:rank]), normal(rng, 4, 3, *(3, 2, 1)[:rank])
+    bias = normal(rng, 4)
+    (y,) = onnxruntime_oracle(*node_model("Conv", [x, w, bias], attrs))
+    x, w, y = (np.moveaxis(array, 1, -1).copy() for array in (x, w, y))
+    check("NhwcConv", [x, w, bias], attrs, expected=[y], atol=1e-5, **MICROSOFT)
+
+
 def test_fused_conv_is_one_step_again(program_steps):
     rng = np.random.default_rng(0)
     feeds = {"x": normal(rng, 1, 8, 5, 5)}

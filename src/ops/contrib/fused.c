@@ -86,6 +86,33 @@ const fr_op fr_op_ms_fused_conv = FUSED_OP(FR_DOMAIN_MICROSOFT, "FusedConv", 4, 
 const fr_op fr_op_nchwc_conv =
     FUSED_OP(FR_DOMAIN_NCHWC, "Conv", 4, fused_conv_attrs, fused_conv_parse, fused_conv_expand);
 
+/* ---- NhwcConv, whose images and weights have their channels last ---- */
+
+static fr_edge *move_channels(fr_builder *builder, fr_edge *x, int rank, bool to_last) {
+    int64_t perm[FR_MAX_RANK] = {0};
+    for (int axis = 1; axis < rank; axis++)
+        perm[axis] = to_last ? axis + 1 : axis - 1;
+    perm[to_last ? rank - 1 : 1] = to_last ? 1 : rank - 1;
+    return FR_BUILD(builder, "Transpose", {x},
+                    .attributes = {fr_ints_attribute("perm", perm, (size_t)rank)});
+}
+
+static fr_status nhwc_conv_expand(fr_builder *builder, const fr_node *node) {
+    const int rank = fr_node_input(node, 1)->info.rank;
+    if (rank < 3)
+        return fr_fail(builder->err, FR_INVALID_GRAPH,
+                       "the weights must have a known rank of at least 3, but their shape is %s",
+                       fr_info_shape_text(&fr_node_input(node, 1)->info).text);
+    fr_recipe conv = {.op_type = "Conv", .inputs = {[2] = fr_node_input(node, 2)}};
+    for (int i = 0; i < 2; i++)
+        conv.inputs[i] = move_channels(builder, fr_node_input(node, i), rank, false);
+    fr_edge *y = fr_build_handing_on(builder, conv);
+    return fr_build_output(builder, 0, move_channels(builder, y, rank, true));
+}
+
+const fr_op fr_op_nhwc_conv =
+    FUSED_OP(FR_DOMAIN_MICROSOFT, "NhwcConv", 3, char, fr_standard_parse, nhwc_conv_expand);
+
 /* ---- FusedGemm ---- */
 
 /* The activation is an operator, and "activation_alpha" is its attribute "alpha". */

@@ -17,11 +17,8 @@ fr_status fr_standard_parse(fr_parser *parser, void *attrs) {
     return FR_OK;
 }
 
-fr_edge *fr_build_standard(fr_builder *builder, const char *op_type, int input_count) {
+fr_edge *fr_build_handing_on(fr_builder *builder, fr_recipe recipe) {
     const fr_node *node = builder->anchor;
-    fr_recipe recipe = {.op_type = op_type};
-    for (int i = 0; i < input_count; i++)
-        recipe.inputs[i] = fr_node_input(node, i);
     /* No standard operator here knows as many attributes as a recipe holds. */
     size_t count = 0;
     for (size_t i = 0; i < node->attributes.count && count < FR_COUNT_OF(recipe.attributes); i++) {
@@ -32,6 +29,13 @@ fr_edge *fr_build_standard(fr_builder *builder, const char *op_type, int input_c
         recipe.attributes[count++].was_read = false;
     }
     return fr_build(builder, &recipe);
+}
+
+fr_edge *fr_build_standard(fr_builder *builder, const char *op_type, int input_count) {
+    fr_recipe recipe = {.op_type = op_type};
+    for (int i = 0; i < input_count; i++)
+        recipe.inputs[i] = fr_node_input(builder->anchor, i);
+    return fr_build_handing_on(builder, recipe);
 }
 
 fr_status fr_standard_expand(fr_builder *builder, const fr_node *node) {

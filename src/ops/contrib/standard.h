@@ -8,6 +8,9 @@
 /* A `parse` that leaves for later all but the attributes whose names start with "activation". */
 fr_status fr_standard_parse(fr_parser *parser, void *attrs);
 
+/* Adds those attributes of the anchor to a recipe that has none, and builds it. */
+fr_edge *fr_build_handing_on(fr_builder *builder, fr_recipe recipe);
+
 /* Builds the standard operator from the anchor's first inputs and those attributes. */
 fr_edge *fr_build_standard(fr_builder *builder, const char *op_type, int input_count);
 
