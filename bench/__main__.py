@@ -6,7 +6,7 @@ import importlib.util
 import sys
 from pathlib import Path
 
-from bench import cache, catalogue, comparison, engines, machine, report
+from bench import cache, catalogue, chart, comparison, engines, machine, report
 from bench.arguments import count
 
 
@@ -15,7 +15,7 @@ def main() -> int:
     models = [model for model in catalogue.MODELS if model.name in args.models]
     names = [name for name in engines.NAMES if name in args.engines]
     for name in [*names, engines.REFERENCE]:
-        if not importlib.util.find_spec(name):
+        if not importlib.util.find_spec(engines.package_of(name)):
             raise cache.UnavailableError(f"{name} is not installed for {sys.executable}")
 
     # Exports are heavy, so they all finish before anything is timed.
@@ -37,7 +37,10 @@ def main() -> int:
     print(report.to_markdown(results), end="")
     if args.json:
         args.json.write_text(report.to_json(results))
-    return int(any(engines.SUBJECT in each.failures for each in results.comparisons))
+    if args.chart:
+        args.chart.write_text(chart.to_svg(results))
+    ours = {engines.SUBJECT, engines.FAST}
+    return int(any(ours.intersection(each.failures) for each in results.comparisons))
 
 
 def _parse_arguments() -> argparse.Namespace:
@@ -72,15 +75,17 @@ def _parse_arguments() -> argparse.Namespace:
         help="processes for each engine, model and thread count (default: 3)",
     )
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the results here")
+    parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the speed-ups as SVG")
     args = parser.parse_args()
-    if args.json and not args.json.parent.is_dir():
-        parser.error(f"--json: there is no folder {args.json.parent}")
+    for path in (args.json, args.chart):
+        if path and not path.parent.is_dir():
+            parser.error(f"there is no folder {path.parent}")
     return args
 
 
 def _version(name: str) -> str:
     try:
-        return importlib.metadata.version(name)
+        return importlib.metadata.version(engines.package_of(name))
     except importlib.metadata.PackageNotFoundError:
         return "(local build)"
 

@@ -18,10 +18,17 @@ Open = Callable[[Path, int], Run]
 
 SUBJECT = "ferrule"
 REFERENCE = "onnxruntime"
-NAMES = (SUBJECT, REFERENCE, "openvino")
+FAST = "ferrule-fast"
+"""The subject with `precision=fast`."""
+PEERS = (REFERENCE, "openvino")
+NAMES = (SUBJECT, FAST, *PEERS)
 
 # Reporting home would take time from the measurement. onnxruntime reads this when it starts.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
+
+def package_of(name: str) -> str:
+    return SUBJECT if name == FAST else name
 
 
 def load(name: str) -> Open:
@@ -45,8 +52,15 @@ def open_session(engine: Any, path: Path, options: Any) -> Run:
 
 
 def _load_session_api(name: str) -> Open:
-    engine = importlib.import_module(name)
-    return lambda path, threads: open_session(engine, path, session_options(engine, threads))
+    engine = importlib.import_module(package_of(name))
+
+    def open_model(path: Path, threads: int) -> Run:
+        options = session_options(engine, threads)
+        if name == FAST:
+            options.add_session_config_entry("ferrule.precision", "fast")
+        return open_session(engine, path, options)
+
+    return open_model
 
 
 def _load_openvino() -> Open:

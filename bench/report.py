@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from statistics import geometric_mean
 
 from bench.comparison import Comparison, Score
-from bench.engines import SUBJECT
+from bench.engines import FAST, PEERS, SUBJECT
 
 Column = list[str]
 """A heading, a cell for each row, and a cell for the geometric mean."""
@@ -55,14 +55,48 @@ def to_markdown(report: Report) -> str:
             blocks += [f"{title}:", _cost_table(rows, names, cost)]
         blocks.append("Share of the FMA ceiling, and relative L2 error against onnxruntime:")
         blocks.append(_quality_table(rows, names))
+    if SUBJECT in names and set(names) & set(PEERS):
+        blocks += ["### Against the better peer on each model", _summary_table(report)]
     return "\n\n".join(blocks) + "\n"
+
+
+def leads(report: Report, name: str, threads: int, cost: str = "latency_ms") -> list[float | None]:
+    """For each model, the better peer's cost over this engine's."""
+
+    def lead(row: Comparison) -> float | None:
+        peers = [getattr(score, cost) for peer, score in row.scores.items() if peer in PEERS]
+        own = getattr(row.scores[name], cost) if name in row.scores else None
+        return min(peers) / own if peers and own else None
+
+    return [lead(row) for row in report.comparisons if row.threads == threads]
+
+
+def model_names(report: Report) -> list[str]:
+    first = next(iter(report.ceiling_gflops))
+    return [row.model for row in report.comparisons if row.threads == first]
+
+
+def _summary_table(report: Report) -> str:
+    measures = [
+        ("speed", SUBJECT, "latency_ms"),
+        ("fast", FAST, "latency_ms"),
+        ("first answer", SUBJECT, "first_answer_ms"),
+        ("memory", SUBJECT, "peak_mb"),
+    ]
+    columns = [
+        column(f"{title}, {threads}", leads(report, name, threads, cost), "{:.2f}x".format)
+        for title, name, cost in measures
+        for threads in report.ceiling_gflops
+        if name in report.versions
+    ]
+    return table([["Model", *model_names(report), "geometric mean"], *columns])
 
 
 def _cost_table(rows: Sequence[Comparison], names: Sequence[str], cost: str) -> str:
     figures = {name: _figures(rows, name, lambda score: getattr(score, cost)) for name in names}
     columns = [column(name, figures[name], three_digits) for name in names]
     for peer in names:
-        if SUBJECT in names and peer != SUBJECT:
+        if SUBJECT in names and peer in PEERS:
             pairs = zip(figures[peer], figures[SUBJECT], strict=True)
             ratios = [theirs / ours if theirs and ours else None for theirs, ours in pairs]
             columns.append(column(f"vs {peer}", ratios, "{:.2f}x".format))
