@@ -197,6 +197,21 @@ static fr_status einsum_run(fr_call *call) {
     return fr_contract(&c, factors, call->input_count);
 }
 
+static double einsum_count_operations(const fr_call *call) {
+    /* What more factors cost depends on the order in which they are contracted. */
+    if (call->input_count != 2 || !call->inputs[0]->count || !call->inputs[1]->count)
+        return 0;
+    const einsum_attrs *einsum = call->attrs;
+    fr_contraction c = {0};
+    fr_factor both = {0};
+    for (int i = 0; i < 2; i++)
+        label_input(&c, &both, &einsum->inputs[i], call->inputs[i]);
+    double operations = 2;
+    for (int label = 0; label < FR_LABEL_COUNT; label++)
+        operations *= both.labels & FR_LABEL(label) ? (double)c.sizes[label] : 1;
+    return operations;
+}
+
 const fr_op fr_op_einsum = {
     .name = "Einsum",
     .since_opset = 12,
@@ -206,4 +221,5 @@ const fr_op fr_op_einsum = {
     .parse = einsum_parse,
     .infer = einsum_infer,
     .run = einsum_run,
+    .count_operations = einsum_count_operations,
 };

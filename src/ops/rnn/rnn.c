@@ -145,6 +145,7 @@ static fr_status rnn_run(fr_call *call) {
         .infer = rnn_infer,                                                                        \
         .prepare = rnn_prepare,                                                                    \
         .run = rnn_run,                                                                            \
+        .count_operations = fr_rnn_count_operations,                                               \
     }
 
 const fr_op fr_op_rnn = RNN_OP("RNN", FR_CELL_SIMPLE, 6, 2);

@@ -54,4 +54,7 @@ fr_status fr_rnn_infer(fr_inference *inference, bool is_transposed);
 
 fr_status fr_rnn_run(fr_call *call, const fr_rnn_weights *weights);
 
+/* For fr_op.count_operations: each row of X meets all of W and R once. */
+double fr_rnn_count_operations(const fr_call *call);
+
 #endif

@@ -114,3 +114,8 @@ fr_status fr_rnn_infer(fr_inference *inference, bool is_transposed) {
         fr_info_set_like(&inference->outputs[output], x->dtype, output ? &state : &y);
     return FR_OK;
 }
+
+double fr_rnn_count_operations(const fr_call *call) {
+    return 2 * (double)fr_value_span(call->inputs[FR_RNN_X], 0, 2) *
+           (double)(call->inputs[FR_RNN_W]->count + call->inputs[FR_RNN_R]->count);
+}

@@ -72,6 +72,13 @@ static inline double fr_attention_scale(float scale, size_t depth) {
     return scale != 0 || !depth ? scale : 1 / sqrt((double)depth);
 }
 
+/* For fr_op.count_operations: every element of the queries and of the output meets every key, even
+ * one that is masked. */
+static inline double fr_attention_operations(size_t query_elements, size_t output_elements,
+                                             size_t key_count) {
+    return 2 * ((double)query_elements + (double)output_elements) * (double)key_count;
+}
+
 /* Appends an input, if it is given, to the masks: a bool one hides keys, and any other adds. */
 fr_status fr_attention_add_mask(fr_call *call, int input, fr_attention *attention);
 

@@ -114,6 +114,12 @@ static fr_status attention_run(fr_call *call) {
     return fr_attend_into_outputs(call, &a, SCORES);
 }
 
+static double attention_count_operations(const fr_call *call) {
+    const fr_value *key = call->inputs[KEY], *past = call->inputs[PAST_KEY];
+    return fr_attention_operations(call->inputs[QUERY]->count, call->outputs[OUTPUT]->count,
+                                   (size_t)(key->dims[key->rank - 2] + (past ? past->dims[2] : 0)));
+}
+
 const fr_op fr_op_attention = {
     .name = "Attention",
     .since_opset = 23,
@@ -123,4 +129,5 @@ const fr_op fr_op_attention = {
     .parse = attention_parse,
     .infer = attention_infer,
     .run = attention_run,
+    .count_operations = attention_count_operations,
 };

@@ -326,6 +326,12 @@ static fr_status group_run(fr_call *call) {
     return FR_OK;
 }
 
+static double group_count_operations(const fr_call *call) {
+    const size_t count = call->outputs[0]->count;
+    return fr_attention_operations(count, count,
+                                   (size_t)fr_value_int(call->inputs[TOTAL_LENGTH], 0));
+}
+
 const fr_op fr_op_group_query_attention = {
     .name = "GroupQueryAttention",
     .domain = FR_DOMAIN_MICROSOFT,
@@ -337,4 +343,5 @@ const fr_op fr_op_group_query_attention = {
     .parse = group_parse,
     .infer = group_infer,
     .run = group_run,
+    .count_operations = group_count_operations,
 };

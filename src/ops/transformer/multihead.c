@@ -227,6 +227,14 @@ static fr_status multihead_run(fr_call *call) {
     return fr_attend_into_outputs(call, &a, SCORES);
 }
 
+static double multihead_count_operations(const fr_call *call) {
+    const fr_heads q = view_operand(call, QUERY);
+    const fr_value *past = call->inputs[PAST_KEY];
+    return fr_attention_operations(
+        q.batches * q.heads * q.rows * q.columns, call->outputs[OUTPUT]->count,
+        view_operand(call, KEY).rows + (past ? (size_t)past->dims[2] : 0));
+}
+
 const fr_op fr_op_multi_head_attention = {
     .name = "MultiHeadAttention",
     .domain = FR_DOMAIN_MICROSOFT,
@@ -237,4 +245,5 @@ const fr_op fr_op_multi_head_attention = {
     .parse = multihead_parse,
     .infer = multihead_infer,
     .run = multihead_run,
+    .count_operations = multihead_count_operations,
 };

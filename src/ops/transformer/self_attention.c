@@ -129,6 +129,17 @@ fr_status fr_self_attention_run(fr_call *call, const fr_self_attention *self,
     return fr_attend_into_outputs(call, &a, OUTPUT_COUNT);
 }
 
+double fr_self_attention_count_operations(const fr_call *call) {
+    const fr_self_attention *self = call->attrs;
+    const fr_value *x = call->inputs[INPUT], *past = call->inputs[self->past_input];
+    const size_t columns = (size_t)call->inputs[WEIGHTS]->dims[1];
+    const size_t query_width = self->widths[0] ? (size_t)self->widths[0] : columns / 3;
+    return 2 * (double)x->count * (double)columns +
+           fr_attention_operations(fr_value_span(x, 0, 2) * query_width,
+                                   call->outputs[OUTPUT]->count,
+                                   (size_t)(x->dims[1] + (past ? past->dims[3] : 0)));
+}
+
 /* ---- The operator ---- */
 
 typedef struct attention_attrs {
@@ -198,4 +209,5 @@ const fr_op fr_op_ms_attention = {
     .infer = attention_infer,
     .prepare = attention_prepare,
     .run = attention_run,
+    .count_operations = fr_self_attention_count_operations,
 };

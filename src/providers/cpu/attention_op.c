@@ -85,6 +85,15 @@ static fr_status fused_run(fr_call *call) {
     return fr_attend(call, &a);
 }
 
+static double fused_count_operations(const fr_call *call) {
+    const fr_fused_attention *fused = call->attrs;
+    const fr_heads q = view(call->inputs[FR_FUSED_QUERY], &fused->operands[FR_FUSED_QUERY]);
+    const fr_heads v = view(call->inputs[FR_FUSED_VALUE], &fused->operands[FR_FUSED_VALUE]);
+    const fr_heads y = view(call->outputs[0], &fused->output);
+    return fr_attention_operations(y.batches * y.heads * y.rows * q.columns,
+                                   call->outputs[0]->count, v.rows);
+}
+
 const fr_op fr_cpu_fused_attention = {
     .name = "Attention",
     .domain = "ferrule",
@@ -94,4 +103,5 @@ const fr_op fr_cpu_fused_attention = {
     .attrs_size = sizeof(fr_fused_attention),
     .infer = fused_infer,
     .run = fused_run,
+    .count_operations = fused_count_operations,
 };
