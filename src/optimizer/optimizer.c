@@ -1,6 +1,7 @@
 /* The order of the passes, and the level at which each starts. */
 #include <string.h>
 
+#include "optimizer/census.h"
 #include "optimizer/passes.h"
 
 /* The first two are not run like the others: folding is part of the walk that infers shapes, and
@@ -26,28 +27,13 @@ static bool is_enabled(const fr_pass *pass, const fr_optimization *settings) {
     return settings->level >= pass->level;
 }
 
-static size_t count_nodes(const fr_graph *graph) {
-    size_t count = 0;
-    FR_EACH_NODE (node, graph) {
-        count++;
-        FR_EACH_SUBGRAPH (subgraph, node)
-            count += count_nodes(subgraph);
-    }
-    return count;
-}
-
-static size_t count_for_report(const fr_model *model, const fr_optimization *settings) {
-    return fr_log_enabled(settings->logger, FR_LOG_INFO) ? count_nodes(model->graph) : 0;
-}
-
 /* Dead nodes would make edges look more used than they are to the next pass. */
-static void finish_pass(fr_model *model, const fr_pass *pass, size_t count_before,
+static void finish_pass(fr_model *model, const fr_pass *pass, const fr_census *before,
                         const fr_optimization *settings) {
     if (is_enabled(&sweeping, settings))
         fr_remove_dead_nodes(model->graph);
     if (is_enabled(pass, settings))
-        fr_log(settings->logger, FR_LOG_INFO, "pass %s: %zu -> %zu nodes", pass->name, count_before,
-               count_for_report(model, settings));
+        fr_log_pass(settings->logger, pass->name, before, model);
 }
 
 fr_status fr_apply_pass(const fr_pass *pass, fr_graph *graph, fr_error *err) {
@@ -67,15 +53,17 @@ fr_status fr_run_passes(fr_model *model, const fr_pass *passes, size_t pass_coun
     for (const fr_pass *pass = passes; pass < passes + pass_count; pass++) {
         if (!is_enabled(pass, settings))
             continue;
-        const size_t count_before = count_for_report(model, settings);
+        fr_census before;
+        fr_take_census(settings->logger, model, &before);
         FR_TRY(fr_apply_pass(pass, model->graph, err));
-        finish_pass(model, pass, count_before, settings);
+        finish_pass(model, pass, &before, settings);
     }
     return FR_OK;
 }
 
 static fr_status infer_and_fold(fr_model *model, const fr_optimization *settings, fr_error *err) {
-    const size_t count_before = count_for_report(model, settings);
+    fr_census before;
+    fr_take_census(settings->logger, model, &before);
     fr_workspace workspace;
     fr_workspace_init(&workspace, model->arena.allocator, settings->pool, false);
     const fr_status status =
@@ -85,7 +73,7 @@ static fr_status infer_and_fold(fr_model *model, const fr_optimization *settings
     if (status == FR_RUNTIME_EXCEPTION)
         return err->status = FR_FAIL;
     FR_TRY(status);
-    finish_pass(model, &folding, count_before, settings);
+    finish_pass(model, &folding, &before, settings);
     return FR_OK;
 }
 
@@ -93,7 +81,9 @@ fr_status fr_optimize(fr_model *model, const fr_optimization *settings, fr_error
     FR_TRY(fr_resolve_operators(model, settings->logger, err));
     fr_describe_inputs(model);
     FR_TRY(fr_undo_blocking(model, settings->logger, err));
-    finish_pass(model, &sweeping, count_for_report(model, settings), settings);
+    fr_census before;
+    fr_take_census(settings->logger, model, &before);
+    finish_pass(model, &sweeping, &before, settings);
     FR_TRY(infer_and_fold(model, settings, err));
     FR_TRY(fr_refine_outputs(model, err));
     return fr_run_passes(model, general_passes, FR_COUNT_OF(general_passes), settings, err);

@@ -18,7 +18,9 @@ static fr_status assign(fr_graph *graph, const fr_provider *const *providers, si
 fr_status fr_partition(fr_model *model, const fr_provider *const *providers, size_t provider_count,
                        const fr_optimization *settings, fr_error *err) {
     FR_TRY(assign(model->graph, providers, provider_count, err));
-    for (size_t i = 0; i < provider_count; i++)
+    for (size_t i = 0; i < provider_count; i++) {
+        fr_log(settings->logger, FR_LOG_INFO, "provider %s: compiling", providers[i]->name);
         FR_TRY(providers[i]->compile(providers[i], model, settings, err));
+    }
     return FR_OK;
 }
