@@ -152,6 +152,11 @@ typedef struct fr_port {
     const int64_t *dims;                /* -1 where the size is free */
     const char *const *dim_names;       /* NULL entries where a dimension has no name */
     const char *const *dim_denotations; /* likewise, for such as "DATA_BATCH" */
+    /* Of a session's output: the node of the file that computes it, and that node's place in an
+     * order of execution. The texts are NULL if there is no such node. */
+    const char *node_name;
+    const char *operator_name;
+    size_t node_position;
 } fr_port;
 
 typedef enum fr_port_role {
@@ -296,6 +301,31 @@ FR_API void fr_run_options_set_terminate(fr_run_options *options, bool terminate
  * terminates that run. For hosts that must poll for their signals. */
 FR_API void fr_run_options_set_poll(fr_run_options *options, bool (*should_stop)(void *user_data),
                                     void *user_data);
+
+/* One execution of a node of the optimised graph. Nodes that only work out shapes have none. */
+typedef struct fr_step_event {
+    size_t node_index; /* tells the session's nodes apart, as names may not; counts from 0 */
+    const char *node_name;
+    const char *operator_name;
+    const char *provider;
+    size_t depth;    /* the number of If, Loop and like nodes around it */
+    bool has_bodies; /* it is such a node, and its time includes that of the steps inside */
+    int64_t thread;
+    int64_t start_ns, end_ns; /* on a monotonic clock */
+    double operations;        /* two for a multiply-add; 0 if the operator does not count them */
+    size_t weight_bytes, input_bytes, output_bytes; /* constant inputs count as weights */
+    /* For their types and shapes: the elements may be gone. NULL where one is omitted. */
+    const fr_value *const *inputs;
+    const fr_value *const *outputs;
+    size_t input_count, output_count;
+} fr_step_event;
+
+/* Has runs call `callback` after each step, on the step's thread, and so perhaps on several at
+ * once; NULL undoes that. An event's texts live as long as the session, and the rest for the call.
+ */
+typedef void (*fr_step_callback)(void *user_data, const fr_step_event *event);
+FR_API void fr_run_options_set_step_callback(fr_run_options *options, fr_step_callback callback,
+                                             void *user_data);
 
 /* ---- Sessions ---- */
 

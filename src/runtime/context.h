@@ -15,6 +15,8 @@ typedef struct fr_run_control {
     const atomic_bool *terminate;
     bool (*should_stop)(void *poll_data);
     void *poll_data;
+    fr_step_callback step_callback;
+    void *step_data;
 } fr_run_control;
 
 /* What a segment was last bound on, and what came of it. */

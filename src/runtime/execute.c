@@ -83,7 +83,7 @@ static fr_status take_turn(fr_context *context, fr_frame *frame, const fr_step *
     const fr_block *finished = frame->last_body;
     if (!finished) {
         clear_outputs(context, step);
-        frame->start_ns = context->control->profiler ? fr_clock_ns() : 0;
+        frame->start_ns = fr_steps_are_watched(context) ? fr_clock_ns() : 0;
     }
     fr_call call = fr_step_call(context, step, &context->workspace, err);
     fr_turn turn = {
@@ -103,9 +103,8 @@ static fr_status take_turn(fr_context *context, fr_frame *frame, const fr_step *
         context->frames[context->frame_count++] = (fr_frame){.block = frame->last_body};
         return FR_OK;
     }
-    if (context->control->profiler)
-        fr_profile_step(context->control->profiler, context->program, step, &call, frame->start_ns,
-                        fr_clock_ns());
+    if (fr_steps_are_watched(context))
+        fr_step_report(context, step, &call, frame->start_ns, fr_clock_ns());
     release_body(context, step->bodies.items[0], true);
     release_dying(context, step);
     *frame = (fr_frame){.block = frame->block, .segment = frame->segment + 1};

@@ -8,7 +8,6 @@
 #include "base/file.h"
 #include "base/thread.h"
 #include "base/utf8.h"
-#include "runtime/provider.h"
 
 #define MOST_EVENTS 1000000
 #define PIECE_BYTES 65536
@@ -139,9 +138,10 @@ static bool is_tensor(const fr_value *value) {
     return value && value->kind == FR_TENSOR;
 }
 
-static void put_shapes(fr_profiler *p, const char *key, const fr_value *const *values, int count) {
+static void put_shapes(fr_profiler *p, const char *key, const fr_value *const *values,
+                       size_t count) {
     put_format(p, ",\"%s\":[", key);
-    for (int i = 0, listed = 0; i < count; i++) {
+    for (size_t i = 0, listed = 0; i < count; i++) {
         if (!is_tensor(values[i]))
             continue;
         put_format(p, "%s{\"%s\":[", listed++ ? "," : "", fr_dtype_name(values[i]->dtype));
@@ -152,30 +152,18 @@ static void put_shapes(fr_profiler *p, const char *key, const fr_value *const *v
     put(p, "]", 1);
 }
 
-void fr_profile_step(fr_profiler *profiler, const fr_program *program, const fr_step *step,
-                     const fr_call *call, int64_t start_ns, int64_t end_ns) {
-    size_t input_bytes[2] = {0}, output_bytes = 0; /* the inputs by whether they are constant */
-    for (int i = 0; i < call->input_count; i++) {
-        if (!is_tensor(call->inputs[i]))
-            continue;
-        const fr_slot *slot = &program->slots.items[fr_operand(program, step->inputs, i)];
-        input_bytes[slot->storage == FR_STORAGE_CONSTANT] += fr_value_bytes(call->inputs[i]);
-    }
-    for (int i = 0; i < call->output_count; i++)
-        output_bytes += is_tensor(call->outputs[i]) ? fr_value_bytes(call->outputs[i]) : 0;
-
-    begin_event(profiler, "Node", step->name, "_kernel_time", start_ns, end_ns);
+void fr_profile_step(fr_profiler *profiler, const fr_step_event *event, const char *provider_name) {
+    begin_event(profiler, "Node", event->node_name, "_kernel_time", event->start_ns, event->end_ns);
     put_format(
         profiler,
         "\"op_name\":\"%s\",\"provider\":\"%s\",\"node_index\":\"%zu\",\"activation_size\":\"%zu\","
         "\"parameter_size\":\"%zu\",\"output_size\":\"%zu\",\"thread_scheduling_stats\":\"\","
         "\"duration_ns\":\"%" PRId64 "\",\"operations\":\"%.0f\"",
-        step->op->name, step->provider->long_name, step->id, input_bytes[0], input_bytes[1],
-        output_bytes, end_ns - start_ns,
-        step->op->count_operations ? step->op->count_operations(call) : 0);
-    put_shapes(profiler, "input_type_shape", call->inputs, call->input_count);
-    put_shapes(profiler, "output_type_shape", (const fr_value *const *)call->outputs,
-               call->output_count);
+        event->operator_name, provider_name, event->node_index, event->input_bytes,
+        event->weight_bytes, event->output_bytes, event->end_ns - event->start_ns,
+        event->operations);
+    put_shapes(profiler, "input_type_shape", event->inputs, event->input_count);
+    put_shapes(profiler, "output_type_shape", event->outputs, event->output_count);
     end_event(profiler);
 }
 

@@ -19,8 +19,7 @@ int64_t fr_profiler_start_wall_ns(const fr_profiler *profiler);
 /* Times are fr_clock_ns's. A phase ends now, and does nothing for a NULL profiler. Events beyond
  * the limit, or for which there is no memory, are dropped and counted. */
 void fr_profile_phase(fr_profiler *profiler, const char *name, int64_t start_ns);
-void fr_profile_step(fr_profiler *profiler, const fr_program *program, const fr_step *step,
-                     const fr_call *call, int64_t start_ns, int64_t end_ns);
+void fr_profile_step(fr_profiler *profiler, const fr_step_event *event, const char *provider_name);
 
 /* Gives "" if the profile was written already. */
 fr_status fr_profiler_write(fr_profiler *profiler, const fr_logger *logger, const char **path,

@@ -1,6 +1,8 @@
 #include "runtime/step.h"
 
 #include "base/clock.h"
+#include "base/thread.h"
+#include "runtime/provider.h"
 
 #define POLL_INTERVAL_NS 50000000
 
@@ -19,6 +21,45 @@ fr_status fr_step_place_outputs(fr_context *context, const fr_step *step, fr_err
     return FR_OK;
 }
 
+static size_t tensor_bytes(const fr_value *value) {
+    return value && value->kind == FR_TENSOR ? fr_value_bytes(value) : 0;
+}
+
+void fr_step_report(const fr_context *context, const fr_step *step, const fr_call *call,
+                    int64_t start_ns, int64_t end_ns) {
+    const fr_program *program = context->program;
+    fr_step_event event = {.node_index = step->id,
+                           .node_name = step->name,
+                           .operator_name = step->op->name,
+                           .provider = step->provider->name,
+                           .depth = context->frame_count - 1,
+                           .has_bodies = step->bodies.count > 0,
+                           .thread = fr_thread_id(),
+                           .start_ns = start_ns,
+                           .end_ns = end_ns,
+                           .operations =
+                               step->op->count_operations ? step->op->count_operations(call) : 0,
+                           .inputs = call->inputs,
+                           .outputs = (const fr_value *const *)call->outputs,
+                           .input_count = (size_t)call->input_count,
+                           .output_count = (size_t)call->output_count};
+    for (int i = 0; i < call->input_count; i++) {
+        const size_t slot = fr_operand(program, step->inputs, i);
+        if (slot != FR_NO_SLOT && program->slots.items[slot].storage == FR_STORAGE_CONSTANT)
+            event.weight_bytes += tensor_bytes(call->inputs[i]);
+        else
+            event.input_bytes += tensor_bytes(call->inputs[i]);
+    }
+    for (int i = 0; i < call->output_count; i++)
+        event.output_bytes += tensor_bytes(call->outputs[i]);
+
+    const fr_run_control *control = context->control;
+    if (control->profiler)
+        fr_profile_step(control->profiler, &event, step->provider->long_name);
+    if (control->step_callback)
+        control->step_callback(control->step_data, &event);
+}
+
 static fr_shape_text first_shape(const fr_value *const *values, int count) {
     return count && values[0] ? fr_value_shape_text(values[0]) : (fr_shape_text){"-"};
 }
@@ -29,14 +70,13 @@ fr_status fr_step_execute(const fr_context *context, const fr_step *step, fr_wor
     const bool logs =
         control->logger.verbosity > 0 && fr_log_enabled(&control->logger, FR_LOG_VERBOSE);
     fr_call call = fr_step_call(context, step, workspace, err);
-    if (!logs && !control->profiler)
+    if (!logs && !fr_steps_are_watched(context))
         return fr_call_execute(&call);
 
     const int64_t start_ns = fr_clock_ns();
     FR_TRY(fr_call_execute(&call));
     const int64_t end_ns = fr_clock_ns();
-    if (control->profiler)
-        fr_profile_step(control->profiler, context->program, step, &call, start_ns, end_ns);
+    fr_step_report(context, step, &call, start_ns, end_ns);
     if (logs)
         fr_log(&control->logger, FR_LOG_VERBOSE, "step %s %s -> %s %" PRId64 " ns '%s'",
                step->op->name, first_shape(call.inputs, call.input_count).text,

@@ -19,6 +19,14 @@ static inline fr_call fr_step_call(const fr_context *context, const fr_step *ste
 /* Gives the outputs of a bound step their memory. */
 fr_status fr_step_place_outputs(fr_context *context, const fr_step *step, fr_error *err);
 
+static inline bool fr_steps_are_watched(const fr_context *context) {
+    return context->control->profiler || context->control->step_callback;
+}
+
+/* Tells the run's profiler and its callback of a step that has finished. */
+void fr_step_report(const fr_context *context, const fr_step *step, const fr_call *call,
+                    int64_t start_ns, int64_t end_ns);
+
 /* Calls the operator, timing it if that is wanted. */
 fr_status fr_step_execute(const fr_context *context, const fr_step *step, fr_workspace *workspace,
                           fr_error *err);

@@ -55,6 +55,8 @@ struct fr_run_options {
     atomic_bool terminate;
     bool (*should_stop)(void *poll_data);
     void *poll_data;
+    fr_step_callback step_callback;
+    void *step_data;
 };
 
 /* Applies what is set to a logger of the next wider scope. */

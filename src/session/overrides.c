@@ -105,10 +105,41 @@ static fr_status add_outputs(fr_model *model, const fr_text_list *names, fr_erro
     return FR_OK;
 }
 
+static fr_status describe_producer(fr_description *description, const fr_node *node,
+                                   size_t position, const fr_edge *edge, fr_error *err) {
+    const fr_node *sink = &node->graph->sink;
+    FR_EACH_USE (use, edge) {
+        if (use->node != sink)
+            continue;
+        fr_port *port = &description->ports[FR_PORT_OUTPUT].items[use - sink->inputs];
+        port->node_name = fr_arena_string(&description->arena, node->name);
+        port->operator_name = fr_arena_string(&description->arena, node->op_type);
+        port->node_position = position;
+        if (!port->node_name || !port->operator_name)
+            return fr_out_of_memory(err);
+    }
+    return FR_OK;
+}
+
+/* Done now, since the optimizer may merge the nodes or fold them away. */
+static fr_status describe_producers(fr_model *model, fr_error *err) {
+    size_t position = 0;
+    FR_EACH_NODE (node, model->graph) {
+        for (int i = 0; i < node->output_count; i++)
+            if (node->outputs[i])
+                FR_TRY(
+                    describe_producer(model->description, node, position, node->outputs[i], err));
+        position++;
+    }
+    return FR_OK;
+}
+
 fr_status fr_apply_overrides(fr_model *model, const fr_options *options, fr_error *err) {
     model->is_seeded = options->seed.is_set;
     model->next_seed = options->seed.value;
     for (size_t i = 0; i < model->description->ports[FR_PORT_INPUT].count; i++)
         FR_TRY(fix_dimensions(&model->description->ports[FR_PORT_INPUT].items[i], options, err));
-    return options->extra_outputs.count ? add_outputs(model, &options->extra_outputs, err) : FR_OK;
+    if (options->extra_outputs.count)
+        FR_TRY(add_outputs(model, &options->extra_outputs, err));
+    return describe_producers(model, err);
 }

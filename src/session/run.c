@@ -172,6 +172,8 @@ static fr_run_control control_of(const fr_session *session, const fr_run_options
         control.terminate = &options->terminate;
         control.should_stop = options->should_stop;
         control.poll_data = options->poll_data;
+        control.step_callback = options->step_callback;
+        control.step_data = options->step_data;
     }
     return control;
 }

@@ -47,3 +47,9 @@ void fr_run_options_set_poll(fr_run_options *options, bool (*should_stop)(void *
     options->should_stop = should_stop;
     options->poll_data = user_data;
 }
+
+void fr_run_options_set_step_callback(fr_run_options *options, fr_step_callback callback,
+                                      void *user_data) {
+    options->step_callback = callback;
+    options->step_data = user_data;
+}
