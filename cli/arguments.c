@@ -32,9 +32,15 @@ static bool append(word_list *list, const char *word) {
     return true;
 }
 
+/* Tries the value now, so that a bad one is a mistake of the command line. */
 static bool set_option(arguments *args, const char *name, const char *value) {
+    args->settings.items[args->settings.count++] = (fr_property){name, value};
+    fr_options *options = NULL;
     fr_error err;
-    return succeeded(fr_options_set(args->options, name, value, &err), &err);
+    const bool ok = succeeded(fr_options_create(&options, &err), &err) &&
+                    succeeded(fr_options_set(options, name, value, &err), &err);
+    fr_options_destroy(options);
+    return ok;
 }
 
 static bool read_count(const char *flag_name, const char *value, int least, int64_t *count) {
@@ -84,28 +90,72 @@ static bool set_warmup(arguments *args, const char *value) {
     return read_count("--warmup", value, 0, &args->warmup_runs);
 }
 
-static bool set_seconds(arguments *args, const char *value) {
+static bool parse_number(const char *text, double *number) {
     char *end = NULL;
-    args->seconds = strtod(value, &end);
-    return (!*end && args->seconds > 0 && isfinite(args->seconds)) ||
+    *number = strtod(text, &end);
+    return end != text && !*end && isfinite(*number);
+}
+
+static bool set_seconds(arguments *args, const char *value) {
+    return (parse_number(value, &args->seconds) && args->seconds > 0) ||
            fail("--seconds expects a number above 0, found '%s'", value);
 }
 
-enum { ALL_COMMANDS = COMMAND_INFO | SESSION_COMMANDS };
+static bool read_tolerance(const char *flag_name, const char *value, double *tolerance) {
+    return (parse_number(value, tolerance) && *tolerance >= 0) ||
+           fail("%s expects a number from 0, found '%s'", flag_name, value);
+}
+
+static bool set_rtol(arguments *args, const char *value) {
+    return read_tolerance("--rtol", value, &args->relative_tolerance);
+}
+
+static bool set_atol(arguments *args, const char *value) {
+    return read_tolerance("--atol", value, &args->absolute_tolerance);
+}
+
+static bool set_target(arguments *args, const char *value) {
+    args->target = value;
+    return true;
+}
+
+static bool set_top(arguments *args, const char *value) {
+    return read_count("--top", value, 0, &args->listed_nodes);
+}
+
+static bool add_initializer(arguments *args, const char *value) {
+    return strchr(value, '=') ? append(&args->initializers, value)
+                              : fail("--initializer expects NAME=FILE.npy, found '%s'", value);
+}
 
 static const flag flags[] = {
     {"output-dir", 'o', COMMAND_RUN, "DIR",
      "Write each output to DIR/NAME.npy. The folder is created if need be.", set_output_folder},
-    {"output", 0, SESSION_COMMANDS, "NAME", "Return only this output. May be repeated.",
+    {"html", 'o', COMMAND_PROFILE, "FILE",
+     "Where to write the report; empty for nowhere. Default: the model's name with .profile.html, "
+     "in the current folder.",
+     set_target},
+    {"top", 0, COMMAND_PROFILE, "N",
+     "Print the N slowest nodes. The report and the JSON have all. Default: 20.", set_top},
+    {"rtol", 0, COMMAND_CHECK, "X",
+     "The tolerance as a part of each reference element. Default: 0.001 for float, 0 for integers.",
+     set_rtol},
+    {"atol", 0, COMMAND_CHECK, "X",
+     "A tolerance to add to that. Default: 0.0001 of the tensor's mean magnitude for float, 0 for "
+     "integers.",
+     set_atol},
+    {"output", 0, RUNNING_COMMANDS, "NAME", "Return only this output. May be repeated.",
      add_output},
-    {"shape", 0, COMMAND_BENCH, "NAME=1x3x224x224",
+    {"shape", 0, INVENTING_COMMANDS, "NAME=1x3x224x224",
      "The shape of a made-up input. May be repeated.", add_shape},
-    {"dim", 0, COMMAND_BENCH, "NAME=SIZE",
+    {"dim", 0, INVENTING_COMMANDS, "NAME=SIZE",
      "The size of a named axis, in every made-up input that has it. May be repeated.", add_dim},
-    {"runs", 'n', COMMAND_BENCH, "N", "Time exactly N runs.", set_runs},
-    {"seconds", 0, COMMAND_BENCH, "S",
+    {"runs", 'n', TIMING_COMMANDS, "N", "Time exactly N runs.", set_runs},
+    {"seconds", 0, TIMING_COMMANDS, "S",
      "Without --runs, time for this long, and at least 5 runs. Default: 2.", set_seconds},
-    {"warmup", 0, COMMAND_BENCH, "N", "Untimed runs after the first. Default: 2.", set_warmup},
+    {"warmup", 0, TIMING_COMMANDS, "N", "Untimed runs after the first. Default: 2.", set_warmup},
+    {"initializer", 0, SESSION_COMMANDS, "NAME=FILE.npy",
+     "Replace one of the model's initializers. May be repeated.", add_initializer},
     {"threads", 't', SESSION_COMMANDS, "N", "Short for --intra-op-num-threads.", set_threads},
     {"json", 0, ALL_COMMANDS, NULL, "Print one JSON object, for scripts.", set_json},
     {"help", 'h', ALL_COMMANDS, NULL, "Print this help.", set_help},
@@ -144,6 +194,15 @@ static const fr_option_info *find_option(const command *cmd, const char *word) {
     return NULL;
 }
 
+bool is_switch(const fr_option_info *option) {
+    return strcmp(option->values, "true|false") == 0;
+}
+
+static bool is_truth_value(const char *word) {
+    return strcmp(word, "true") == 0 || strcmp(word, "false") == 0 || strcmp(word, "1") == 0 ||
+           strcmp(word, "0") == 0;
+}
+
 /* Applies the flag at words[*at], and moves `at` on if its value is the next word. */
 static bool parse_flag(const command *cmd, int count, char **words, int *at, arguments *args) {
     const char *word = words[*at];
@@ -155,20 +214,34 @@ static bool parse_flag(const command *cmd, int count, char **words, int *at, arg
     const char *equals = strchr(word, '=');
     if (f && !f->value)
         return equals ? fail("--%s takes no value", f->name) : f->apply(args, NULL);
-    if (!equals && *at + 1 == count)
+    const bool is_last = *at + 1 == count;
+    if (option && is_switch(option) && !equals && (is_last || !is_truth_value(words[*at + 1])))
+        return set_option(args, option->name, "true");
+    if (!equals && is_last)
         return fail("%s needs a value", word);
     const char *value = equals ? equals + 1 : words[++*at];
     return f ? f->apply(args, value) : set_option(args, option->name, value);
 }
 
 static bool parse_operand(const command *cmd, const char *word, arguments *args) {
-    if (!args->model) {
+    if (!args->model && (cmd->id & MODEL_COMMANDS)) {
         args->model = word;
         return true;
     }
-    if (cmd->id & SESSION_COMMANDS)
+    if (cmd->id & RUNNING_COMMANDS)
         return append(&args->inputs, word);
-    return fail("'%s' takes one model, found also '%s'", cmd->name, word);
+    if (cmd->id == COMMAND_OPTIMIZE && !args->target)
+        return set_target(args, word);
+    return fail("'%s' is one word too many; usage: ferrule %s [OPTIONS] %s", word, cmd->name,
+                cmd->operands);
+}
+
+static bool has_operands(const command *cmd, const arguments *args) {
+    if (!args->model && (cmd->id & MODEL_COMMANDS))
+        return fail("no model given; usage: ferrule %s %s", cmd->name, cmd->operands);
+    if (cmd->id == COMMAND_OPTIMIZE && !(args->target && args->target[0]))
+        return fail("no file to write given; usage: ferrule %s %s", cmd->name, cmd->operands);
+    return true;
 }
 
 static word_list empty_list(int capacity) {
@@ -176,14 +249,19 @@ static word_list empty_list(int capacity) {
 }
 
 bool arguments_parse(const command *cmd, int count, char **words, arguments *args) {
-    *args = (arguments){.inputs = empty_list(count),
+    *args = (arguments){.settings.items = allocate((size_t)count, sizeof(fr_property)),
+                        .initializers = empty_list(count),
+                        .inputs = empty_list(count),
                         .outputs = empty_list(count),
                         .shapes = empty_list(count),
                         .dims = empty_list(count),
                         .warmup_runs = 2,
-                        .seconds = 2};
+                        .seconds = 2,
+                        .listed_nodes = 20,
+                        .relative_tolerance = -1,
+                        .absolute_tolerance = -1};
     fr_error err;
-    if (!succeeded(fr_options_create(&args->options, &err), &err))
+    if (!succeeded(fr_run_options_create(&args->run_options, &err), &err))
         return false;
 
     bool flags_ended = false;
@@ -195,12 +273,13 @@ bool arguments_parse(const command *cmd, int count, char **words, arguments *arg
                          : !parse_operand(cmd, words[at], args))
             return false;
     }
-    return args->model || args->wants_help ||
-           fail("no model given; usage: ferrule %s %s", cmd->name, cmd->operands);
+    return args->wants_help || has_operands(cmd, args);
 }
 
 void arguments_deinit(arguments *args) {
-    fr_options_destroy(args->options);
+    fr_run_options_destroy(args->run_options);
+    free(args->settings.items);
+    free(args->initializers.items);
     free(args->inputs.items);
     free(args->outputs.items);
     free(args->shapes.items);

@@ -4,20 +4,44 @@
 
 #include "ferrule.h"
 
-typedef enum command_id { COMMAND_INFO = 1, COMMAND_RUN = 2, COMMAND_BENCH = 4 } command_id;
+typedef enum command_id {
+    COMMAND_INFO = 1 << 0,
+    COMMAND_RUN = 1 << 1,
+    COMMAND_BENCH = 1 << 2,
+    COMMAND_PROFILE = 1 << 3,
+    COMMAND_OPTIMIZE = 1 << 4,
+    COMMAND_CHECK = 1 << 5,
+    COMMAND_PROVIDERS = 1 << 6
+} command_id;
 
-/* The commands that create a session, and so take inputs and the library's options. */
-enum { SESSION_COMMANDS = COMMAND_RUN | COMMAND_BENCH };
+/* Each set holds the one before it. */
+enum {
+    TIMING_COMMANDS = COMMAND_BENCH | COMMAND_PROFILE,
+    INVENTING_COMMANDS = TIMING_COMMANDS | COMMAND_CHECK,   /* make up missing inputs */
+    RUNNING_COMMANDS = INVENTING_COMMANDS | COMMAND_RUN,    /* take inputs */
+    SESSION_COMMANDS = RUNNING_COMMANDS | COMMAND_OPTIMIZE, /* take the library's options */
+    MODEL_COMMANDS = SESSION_COMMANDS | COMMAND_INFO,
+    ALL_COMMANDS = MODEL_COMMANDS | COMMAND_PROVIDERS
+};
 
 typedef struct word_list {
     const char **items;
     size_t count;
 } word_list;
 
+/* Values for the library's options, in the order that they are set. */
+typedef struct setting_list {
+    fr_property *items;
+    size_t count;
+} setting_list;
+
 /* The strings belong to argv. */
 typedef struct arguments {
     const char *model;
-    fr_options *options;
+    const char *target; /* the file that `optimize` or `profile` writes */
+    setting_list settings;
+    word_list initializers; /* NAME=FILE */
+    fr_run_options *run_options;
     bool wants_help;
     bool wants_json;
     word_list inputs;  /* NAME=FILE or FILE */
@@ -28,6 +52,8 @@ typedef struct arguments {
     int64_t runs; /* 0 to go by `seconds` */
     int64_t warmup_runs;
     double seconds;
+    int64_t listed_nodes;
+    double relative_tolerance, absolute_tolerance; /* negative if not given */
 } arguments;
 
 typedef struct command {
@@ -50,6 +76,9 @@ typedef struct flag {
 
 /* The command's own flags; NULL past the end. Each of the library's options is a flag too. */
 const flag *flag_at(size_t index);
+
+/* Whether the option's flag may stand without a value, for "true". */
+bool is_switch(const fr_option_info *option);
 
 /* Reads the words after the command's name, and reports a mistake. Deinit `args` either way. */
 bool arguments_parse(const command *cmd, int count, char **words, arguments *args);

@@ -6,10 +6,6 @@
 #include "invent.h"
 #include "json.h"
 #include "system.h"
-#include "text.h"
-
-/* The upper limit keeps the samples of a tiny model from showing in the peak memory. */
-enum { LEAST_TIMED_RUNS = 5, MOST_TIMED_RUNS = 100000 };
 
 static const struct percentile {
     const char *name;
@@ -26,9 +22,9 @@ typedef struct measurement {
 } measurement;
 
 static bool time_run(job *j, float *milliseconds) {
-    const double start = monotonic_seconds();
-    const bool ok = job_run(j);
-    *milliseconds = (float)((monotonic_seconds() - start) * 1e3);
+    double seconds = 0;
+    const bool ok = job_time_run(j, &seconds);
+    *milliseconds = (float)(seconds * 1e3);
     return ok;
 }
 
@@ -50,35 +46,16 @@ static void summarise(float *samples_ms, measurement *m) {
 }
 
 static bool time_warm_runs(job *j, const arguments *args, measurement *m) {
-    for (int64_t i = 0; i < args->warmup_runs; i++)
-        if (!job_run(j))
-            return false;
-    const size_t least = args->runs ? (size_t)args->runs : LEAST_TIMED_RUNS;
-    const size_t most = args->runs ? (size_t)args->runs : MOST_TIMED_RUNS;
-    const double deadline = monotonic_seconds() + args->seconds;
-    float *samples_ms = allocate(most, sizeof *samples_ms);
-    bool ok = true;
-    while (ok && m->run_count < most && (m->run_count < least || monotonic_seconds() < deadline))
+    float *samples_ms = allocate(most_timed_runs(args), sizeof *samples_ms);
+    bool ok = job_warm_up(j, args);
+    const double start = monotonic_seconds();
+    while (ok && wants_another_run(args, m->run_count, start))
         ok = time_run(j, &samples_ms[m->run_count++]);
     m->peak_bytes = peak_memory_bytes();
     if (ok)
         summarise(samples_ms, m);
     free(samples_ms);
     return ok;
-}
-
-static void print_inputs(const job *j) {
-    int width = 0;
-    for (size_t i = 0; i < j->feed_count; i++)
-        width = widen_for(width, j->feeds[i].name);
-    puts("Inputs");
-    for (size_t i = 0; i < j->feed_count; i++) {
-        print_label(j->feeds[i].name, width);
-        print_tensor_type(j->feeds[i].value);
-        putchar('\n');
-    }
-    putchar('\n');
-    fflush(stdout);
 }
 
 /* Shows about four significant digits, whatever the scale. */
@@ -101,14 +78,7 @@ static void print_measurement(const job *j, const measurement *m) {
 static void write_measurement(json *out, const job *j, const measurement *m) {
     json_open(out, NULL, '{');
     json_string(out, "instruction_set", fr_instruction_set());
-    json_open(out, "inputs", '[');
-    for (size_t i = 0; i < j->feed_count; i++) {
-        json_open(out, NULL, '{');
-        json_string(out, "name", j->feeds[i].name);
-        json_tensor_type(out, j->feeds[i].value);
-        json_close(out, '}');
-    }
-    json_close(out, ']');
+    write_feeds(out, j);
     json_number(out, "load_ms", j->load_seconds * 1e3);
     json_number(out, "first_run_ms", m->first_run_ms);
     json_integer(out, "runs", (int64_t)m->run_count);
@@ -122,18 +92,14 @@ static void write_measurement(json *out, const job *j, const measurement *m) {
 }
 
 static bool measure(job *j, const arguments *args) {
-    const size_t given_count = j->feed_count;
     if (!invent_feeds(j, args))
         return false;
     if (!args->wants_json)
-        print_inputs(j);
+        print_feeds(j);
 
     float first_run_ms = 0;
-    if (!time_run(j, &first_run_ms)) {
-        if (j->feed_count > given_count)
-            fail("the inputs were made up; choose others with --shape, --dim or NAME=FILE.npy");
+    if (!time_run(j, &first_run_ms))
         return false;
-    }
     measurement m = {.first_run_ms = first_run_ms};
     if (!time_warm_runs(j, args, &m))
         return false;
@@ -146,9 +112,8 @@ static bool measure(job *j, const arguments *args) {
 
 static bool execute_bench(const arguments *args) {
     job j;
-    const bool ok = job_init(&j, args) && measure(&j, args);
-    job_deinit(&j);
-    return ok;
+    const bool ok = job_start(&j, args, (setting_list){0}) && measure(&j, args);
+    return job_finish(&j) && ok;
 }
 
 const command bench_command = {

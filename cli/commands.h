@@ -7,6 +7,10 @@
 extern const command info_command;
 extern const command run_command;
 extern const command bench_command;
+extern const command profile_command;
+extern const command optimize_command;
+extern const command check_command;
+extern const command providers_command;
 
 /* Prints a command's usage and flags, the library's options among them. */
 void print_command_help(const command *cmd);

@@ -35,16 +35,18 @@ static void print_option(const fr_option_info *option) {
     fputs("  --", stdout);
     for (const char *c = option->name; *c; c++)
         putchar(*c == '_' ? '-' : *c);
-    printf(" <%s>\n", option->values);
-    char *meaning = option->default_value[0]
-                        ? format_text("%s Default: %s.", option->meaning, option->default_value)
-                        : format_text("%s", option->meaning);
+    printf(is_switch(option) ? " [%s]\n" : " <%s>\n", option->values);
+    char *meaning =
+        option->default_value[0]
+            ? format_text("%s Default: %s.", option->meaning, option->default_value)
+            : format_text("%s%s", option->meaning, option->is_list ? " May be repeated." : "");
     print_wrapped(meaning, MEANING_INDENT);
     free(meaning);
 }
 
 void print_command_help(const command *cmd) {
-    printf("Usage: ferrule %s [OPTIONS] %s\n\n", cmd->name, cmd->operands);
+    printf("Usage: ferrule %s [OPTIONS]%s%s\n\n", cmd->name, cmd->operands[0] ? " " : "",
+           cmd->operands);
     print_wrapped(cmd->details, 0);
     puts("\nOptions:");
     for (size_t i = 0; flag_at(i); i++)

@@ -113,9 +113,7 @@ static void print_operators(const fr_model_info *info) {
     for (size_t i = 0; i < info->operator_count; i++) {
         const fr_operator_count *op = &info->operators[i];
         printf("%7zu  ", op->count);
-        put_text(stdout, op->domain);
-        fputs(op->domain[0] ? "." : "", stdout);
-        put_text(stdout, op->name);
+        print_operator(op);
         putchar('\n');
     }
 }

@@ -215,6 +215,7 @@ static bool invent_feed(job *j, const arguments *args, const fr_port *input) {
     for (size_t i = 0; i < count; i++)
         store(fr_value_data(tensor), input->dtype, i, element_for(kind, i, row_length));
     job_add_feed(j, input, tensor);
+    j->has_invented_feeds = true;
     return true;
 }
 

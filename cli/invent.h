@@ -1,4 +1,4 @@
-/* Makes up inputs for `bench`. */
+/* Makes up inputs for the commands that time and check. */
 #ifndef FERRULE_CLI_INVENT_H
 #define FERRULE_CLI_INVENT_H
 

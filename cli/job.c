@@ -97,11 +97,10 @@ static void choose_outputs(job *j, const word_list *asked) {
             asked->count ? asked->items[i] : fr_model_port(j->info, FR_PORT_OUTPUT, i)->name;
 }
 
-bool job_init(job *j, const arguments *args) {
-    *j = (job){0};
-    fr_error err;
+bool job_start(job *j, const arguments *args, setting_list overrides) {
+    *j = (job){.run_options = args->run_options};
     const double start = monotonic_seconds();
-    if (!succeeded(fr_session_create(args->model, args->options, &j->session, &err), &err))
+    if (!open_session(args, overrides, (listener){0}, &j->session))
         return false;
     j->load_seconds = monotonic_seconds() - start;
     j->info = fr_session_info(j->session);
@@ -119,20 +118,77 @@ static void destroy_outputs(job *j) {
     }
 }
 
-void job_deinit(job *j) {
+bool job_finish(job *j) {
     destroy_outputs(j);
     for (size_t i = 0; i < j->feed_count; i++)
         fr_value_destroy((fr_value *)j->feeds[i].value);
     free(j->feeds);
     free(j->output_names);
     free(j->outputs);
-    fr_session_destroy(j->session);
+    return close_session(j->session);
 }
 
 bool job_run(job *j) {
     destroy_outputs(j);
     fr_error err;
-    const fr_status status = fr_session_run(j->session, j->feeds, j->feed_count, j->output_names,
-                                            j->output_count, j->outputs, &err);
-    return succeeded(status, &err);
+    const fr_status status =
+        fr_session_run_with(j->session, j->run_options, j->feeds, j->feed_count, j->output_names,
+                            j->output_count, j->outputs, &err);
+    if (was_interrupted())
+        return false;
+    if (!succeeded(status, &err) && j->has_invented_feeds)
+        fail("the inputs were made up; choose others with --shape, --dim or NAME=FILE.npy");
+    return status == FR_OK;
+}
+
+bool job_time_run(job *j, double *seconds) {
+    const double start = monotonic_seconds();
+    const bool ok = job_run(j);
+    *seconds = monotonic_seconds() - start;
+    return ok;
+}
+
+bool job_warm_up(job *j, const arguments *args) {
+    for (int64_t i = 0; i < args->warmup_runs; i++)
+        if (!job_run(j))
+            return false;
+    return true;
+}
+
+void print_feeds(const job *j) {
+    int width = 0;
+    for (size_t i = 0; i < j->feed_count; i++)
+        width = widen_for(width, j->feeds[i].name);
+    puts(j->feed_count ? "Inputs" : "No inputs");
+    for (size_t i = 0; i < j->feed_count; i++) {
+        print_label(j->feeds[i].name, width);
+        print_tensor_type(j->feeds[i].value);
+        putchar('\n');
+    }
+    putchar('\n');
+    fflush(stdout);
+}
+
+void write_feeds(json *out, const job *j) {
+    json_open(out, "inputs", '[');
+    for (size_t i = 0; i < j->feed_count; i++) {
+        json_open(out, NULL, '{');
+        json_string(out, "name", j->feeds[i].name);
+        json_tensor_type(out, j->feeds[i].value);
+        json_close(out, '}');
+    }
+    json_close(out, ']');
+}
+
+/* The upper limit keeps the samples of a tiny model from showing in the peak memory. */
+enum { LEAST_TIMED_RUNS = 5, MOST_TIMED_RUNS = 100000 };
+
+size_t most_timed_runs(const arguments *args) {
+    return args->runs ? (size_t)args->runs : MOST_TIMED_RUNS;
+}
+
+bool wants_another_run(const arguments *args, size_t done_count, double start_seconds) {
+    return done_count < most_timed_runs(args) &&
+           (args->runs || done_count < LEAST_TIMED_RUNS ||
+            monotonic_seconds() < start_seconds + args->seconds);
 }

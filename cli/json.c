@@ -55,12 +55,19 @@ void json_bytes(json *out, const char *key, const char *text, size_t size) {
 }
 
 void json_string(json *out, const char *key, const char *text) {
-    json_bytes(out, key, text, strlen(text));
+    if (text)
+        json_bytes(out, key, text, strlen(text));
+    else
+        json_literal(out, key, "null");
 }
 
 void json_literal(json *out, const char *key, const char *literal) {
     begin_value(out, key);
     fputs(literal, stdout);
+}
+
+void json_bool(json *out, const char *key, bool value) {
+    json_literal(out, key, value ? "true" : "false");
 }
 
 void json_integer(json *out, const char *key, int64_t value) {

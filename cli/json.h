@@ -17,10 +17,13 @@ void json_close(json *out, char bracket);
 
 /* Bytes that are not UTF-8 become U+FFFD. */
 void json_bytes(json *out, const char *key, const char *text, size_t size);
+
+/* NULL is null. */
 void json_string(json *out, const char *key, const char *text);
 
 /* `literal` is already JSON: a number, true, false or null. */
 void json_literal(json *out, const char *key, const char *literal);
+void json_bool(json *out, const char *key, bool value);
 void json_integer(json *out, const char *key, int64_t value);
 
 /* Nine significant digits. JSON has no NaN or infinity, so those are null. */

@@ -4,21 +4,31 @@
 #include <string.h>
 
 #include "commands.h"
+#include "system.h"
 #include "text.h"
 
 enum { EXIT_USAGE = 2 };
 
-static const command *const commands[] = {&info_command, &run_command, &bench_command, NULL};
+static const command *const commands[] = {
+    &info_command,     &run_command,   &bench_command,     &profile_command,
+    &optimize_command, &check_command, &providers_command, NULL};
 
 static void print_overview(FILE *stream) {
     fputs("Usage: ferrule COMMAND [OPTIONS] MODEL [NAME=FILE.npy ...]\n\n"
-          "Describe, run and time ONNX models.\n\nCommands:\n",
+          "Describe, run, time, optimise and check ONNX models.\n\nCommands:\n",
           stream);
     for (size_t i = 0; commands[i]; i++)
-        fprintf(stream, "  %-7s%s\n", commands[i]->name, commands[i]->summary);
+        fprintf(stream, "  %-11s%s\n", commands[i]->name, commands[i]->summary);
     fputs("\n'ferrule COMMAND --help' lists a command's options.\n"
           "'ferrule --version' prints the version and the instruction set in use.\n",
           stream);
+}
+
+static int execute_interruptibly(const command *cmd, const arguments *args) {
+    catch_interrupt(args->run_options);
+    const bool ok = cmd->execute(args);
+    deliver_interrupt();
+    return ok ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 static int execute(const command *cmd, int count, char **words) {
@@ -28,8 +38,8 @@ static int execute(const command *cmd, int count, char **words) {
         status = EXIT_USAGE;
     else if (args.wants_help)
         print_command_help(cmd);
-    else if (!cmd->execute(&args))
-        status = EXIT_FAILURE;
+    else
+        status = execute_interruptibly(cmd, &args);
     arguments_deinit(&args);
     return status;
 }

@@ -51,9 +51,9 @@ static bool deliver_outputs(const job *j, const arguments *args) {
 
 static bool execute_run(const arguments *args) {
     job j;
-    const bool ok = job_init(&j, args) && job_run(&j) && deliver_outputs(&j, args);
-    job_deinit(&j);
-    return ok;
+    const bool ok =
+        job_start(&j, args, (setting_list){0}) && job_run(&j) && deliver_outputs(&j, args);
+    return job_finish(&j) && ok;
 }
 
 const command run_command = {

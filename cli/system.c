@@ -1,23 +1,34 @@
-/* Memory, time and folders on POSIX. */
+/* Memory, time, files and signals on POSIX. */
 #include "system.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "text.h"
 
-void *allocate(size_t count, size_t item_size) {
-    void *memory = calloc(count ? count : 1, item_size);
+static void *require_memory(void *memory) {
     if (!memory) {
         fail("out of memory");
         exit(EXIT_FAILURE);
     }
     return memory;
+}
+
+void *allocate(size_t count, size_t item_size) {
+    return require_memory(calloc(count ? count : 1, item_size));
+}
+
+void *reallocate(void *memory, size_t count, size_t item_size) {
+    return require_memory(count <= SIZE_MAX / item_size ? realloc(memory, count * item_size)
+                                                        : NULL);
 }
 
 char *format_text(const char *format, ...) {
@@ -83,4 +94,60 @@ bool make_folder(const char *path) {
     }
     free(prefix);
     return ok && make_one_folder(path);
+}
+
+bool write_file(const char *path, void (*write)(FILE *stream, const void *data), const void *data) {
+    /* A device, a pipe or a link is written to, since renaming would replace it. */
+    struct stat status;
+    const bool is_special = lstat(path, &status) == 0 && !S_ISREG(status.st_mode);
+    char *draft = is_special ? NULL : format_text("%s.%ld.tmp", path, (long)getpid());
+    FILE *stream = draft ? fopen(draft, "wx") : fopen(path, "w");
+    const bool has_draft = draft && stream;
+    bool ok = stream != NULL;
+    if (stream) {
+        write(stream, data);
+        ok = !ferror(stream);
+        ok = fclose(stream) == 0 && ok && (!draft || rename(draft, path) == 0);
+    }
+    if (!ok)
+        fail("cannot write '%s': %s", path, strerror(errno));
+    if (!ok && has_draft)
+        remove(draft);
+    free(draft);
+    return ok;
+}
+
+/* A signal handler can reach only what is static. */
+static struct {
+    fr_run_options *_Atomic options;
+    atomic_bool has_come;
+} interrupt;
+
+static void note_interrupt(int signal_number) {
+    (void)signal_number;
+    interrupt.has_come = true;
+    fr_run_options_set_terminate(interrupt.options, true);
+}
+
+void catch_interrupt(fr_run_options *options) {
+    struct sigaction action;
+    if (sigaction(SIGINT, NULL, &action) != 0 || action.sa_handler == SIG_IGN)
+        return; /* as it is in a script's background job */
+    interrupt.options = options;
+    action = (struct sigaction){.sa_handler = note_interrupt, .sa_flags = SA_RESETHAND};
+    sigemptyset(&action.sa_mask);
+    sigaction(SIGINT, &action, NULL);
+}
+
+void deliver_interrupt(void) {
+    if (interrupt.options)
+        signal(SIGINT, SIG_DFL);
+    if (!interrupt.has_come)
+        return;
+    fail("interrupted");
+    raise(SIGINT);
+}
+
+bool was_interrupted(void) {
+    return interrupt.has_come;
 }

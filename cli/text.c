@@ -63,6 +63,16 @@ void put_text(FILE *stream, const char *text) {
     put_bytes(stream, text, strlen(text));
 }
 
+void put_html(FILE *stream, const char *text) {
+    while (*text) {
+        const size_t plain_size = strcspn(text, "<>&\"'");
+        put_bytes(stream, text, plain_size);
+        text += plain_size;
+        if (*text)
+            fprintf(stream, "&#%d;", *text++);
+    }
+}
+
 /* The columns that put_text fills, taking a character to fill one. */
 static int text_width(const char *text) {
     enum { WIDEST_COLUMN = 48 }; /* so that one long name does not push the rest off the screen */
@@ -88,11 +98,32 @@ void print_label(const char *name, int width) {
     printf("%*s  ", padding > 0 ? padding : 0, "");
 }
 
+type_text format_type(const fr_value *value) {
+    type_text out = {"none"};
+    const size_t capacity = sizeof out.text;
+    if (fr_value_kind(value) == FR_SEQUENCE)
+        snprintf(out.text, capacity, "sequence of %zu", fr_value_count(value));
+    if (fr_value_kind(value) == FR_MAP)
+        snprintf(out.text, capacity, "map");
+    if (fr_value_kind(value) != FR_TENSOR)
+        return out;
+    size_t size = (size_t)snprintf(out.text, capacity, "%s[", fr_dtype_name(fr_value_dtype(value)));
+    for (size_t axis = 0; axis < fr_value_rank(value) && size < capacity; axis++)
+        size += (size_t)snprintf(out.text + size, capacity - size, "%s%" PRId64, axis ? "," : "",
+                                 fr_value_dims(value)[axis]);
+    if (size < capacity)
+        snprintf(out.text + size, capacity - size, "]");
+    return out;
+}
+
 void print_tensor_type(const fr_value *tensor) {
-    printf("%s[", fr_dtype_name(fr_value_dtype(tensor)));
-    for (size_t axis = 0; axis < fr_value_rank(tensor); axis++)
-        printf("%s%" PRId64, axis ? "," : "", fr_value_dims(tensor)[axis]);
-    putchar(']');
+    fputs(format_type(tensor).text, stdout);
+}
+
+void print_operator(const fr_operator_count *op) {
+    put_text(stdout, op->domain);
+    fputs(op->domain[0] ? "." : "", stdout);
+    put_text(stdout, op->name);
 }
 
 bool fail(const char *format, ...) {

@@ -17,14 +17,24 @@ bool is_control(uint32_t code);
 void put_bytes(FILE *stream, const char *text, size_t size);
 void put_text(FILE *stream, const char *text);
 
+/* The same, for the text of an HTML element or a quoted attribute. */
+void put_html(FILE *stream, const char *text);
+
 /* The width of a column of labels, once it has to hold `name` too. */
 int widen_for(int width, const char *name);
 
 /* Prints an indented name, padded to `width` and followed by a gap. */
 void print_label(const char *name, int width);
 
-/* Prints "float[1,3]". */
+/* "float[1,3]", or for other kinds such as "sequence of 2". A very long one is cut. */
+typedef struct type_text {
+    char text[256];
+} type_text;
+type_text format_type(const fr_value *value);
 void print_tensor_type(const fr_value *tensor);
+
+/* An operator's name, after its domain if that is not the default. */
+void print_operator(const fr_operator_count *op);
 
 /* Reports an error on stderr, and returns false. */
 bool fail(const char *format, ...) __attribute__((format(printf, 1, 2)));

@@ -34,7 +34,7 @@ def test_help_lists_the_flags_that_apply(run_ferrule, command, listed, unlisted)
     [
         ("walk", "unknown command 'walk'"),
         ("run", "no model given"),
-        ("info a b", "takes one model"),
+        ("info a b", "'b' is one word too many"),
         ("info m --threads 1", "unknown option '--threads'"),
         ("run m --outputs y", "unknown option '--outputs'"),
         ("run m --threads", "--threads needs a value"),
