@@ -12,7 +12,7 @@
 
 typedef struct pass {
     char *name;
-    char *changes;  /* "Mul -2, Gelu +1", "rewired" or "" */
+    char *changes;  /* "Mul -2, Gelu +1", "rewritten" or "" */
     char *provider; /* whose own pass it is; NULL if its work is in the file */
     int64_t nodes_before, nodes_after;
 } pass;

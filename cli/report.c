@@ -133,7 +133,8 @@ static void put_timeline(FILE *out, const recording *r) {
 
 /* ---- Tables ---- */
 
-static const char figure_headings[] = "<th>Time<th>Share<th>GFLOP/s<th>Weights<th>Output<th>Calls";
+static const char figure_headings[] =
+    "<th>Time<th class=share>Share<th>GFLOP/s<th>Weights<th>Output<th>Calls";
 
 /* `value` is what the column sorts by. */
 static void put_cell(FILE *out, double value, figure shown) {

@@ -52,6 +52,8 @@ const char report_style[] =
     ".name { width: 50%; min-width: 16rem; white-space: normal }\n"
     "td b { display: inline-block; width: .7em; height: .7em; margin-right: .5em;\n"
     "  border-radius: 2px; background: var(--c) }\n"
+    "th.share { text-align: center }\n"
+    ".sheet:has(#operators) { max-height: 26rem }\n"
     ".share span { display: inline-block; width: 4rem; margin-left: .6em }\n"
     "#operators .share span { width: min(20vw, 18rem) }\n"
     ".share i { display: block; height: .7em; border-radius: 2px; background: var(--c) }\n";

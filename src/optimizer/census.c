@@ -3,13 +3,12 @@
 #include <stdio.h>
 #include <string.h>
 
-static const char *domain_of(const fr_op *op) {
-    return op->domain ? op->domain : "";
-}
+#include "ops/registry.h"
 
 /* The versions of an operator are one kind. */
 static bool is_same_kind(const fr_op *a, const fr_op *b) {
-    return a == b || (strcmp(a->name, b->name) == 0 && strcmp(domain_of(a), domain_of(b)) == 0);
+    return a == b ||
+           (strcmp(a->name, b->name) == 0 && strcmp(fr_op_domain(a), fr_op_domain(b)) == 0);
 }
 
 static void add_to_kind(fr_census *census, const fr_op *op, ptrdiff_t count) {
@@ -23,13 +22,18 @@ static void add_to_kind(fr_census *census, const fr_op *op, ptrdiff_t count) {
     census->kinds[i].count += count;
 }
 
+static void mix_in(fr_census *census, uint64_t value) {
+    census->fingerprint = (census->fingerprint ^ value) * 0x100000001b3;
+}
+
 static void count_graph(fr_census *census, const fr_graph *graph) {
     FR_EACH_NODE (node, graph) {
         census->node_count++;
         add_to_kind(census, node->op, 1);
         for (int i = 0; i < node->input_count; i++)
-            if (node->inputs[i].edge)
-                census->wiring = (census->wiring + node->inputs[i].edge->id + 1) * 0x100000001b3;
+            mix_in(census, node->inputs[i].edge ? node->inputs[i].edge->id + 1 : 0);
+        for (size_t i = 0; node->attrs && i < node->op->attrs_size; i++)
+            mix_in(census, ((const unsigned char *)node->attrs)[i]);
         FR_EACH_SUBGRAPH (subgraph, node)
             count_graph(census, subgraph);
     }
@@ -37,7 +41,7 @@ static void count_graph(fr_census *census, const fr_graph *graph) {
 
 void fr_take_census(const fr_logger *logger, const fr_model *model, fr_census *census) {
     census->node_count = 0;
-    census->wiring = census->kind_count = 0;
+    census->fingerprint = census->kind_count = 0;
     if (fr_log_enabled(logger, FR_LOG_INFO))
         count_graph(census, model->graph);
 }
@@ -55,8 +59,9 @@ static void list_changes(const fr_census *change, char *text, size_t capacity) {
                 snprintf(text + size, LONGEST_ITEM, ", ...");
                 return;
             }
-            snprintf(text + size, LONGEST_ITEM, "%s %s%s%s %+td", size ? "," : ":", domain_of(op),
-                     domain_of(op)[0] ? "." : "", op->name, change->kinds[i].count);
+            snprintf(text + size, LONGEST_ITEM, "%s %s%s%s %+td", size ? "," : ":",
+                     fr_op_domain(op), fr_op_domain(op)[0] ? "." : "", op->name,
+                     change->kinds[i].count);
             size += strlen(text + size);
         }
     }
@@ -73,5 +78,6 @@ void fr_log_pass(const fr_logger *logger, const char *name, const fr_census *bef
     char list[1000] = "";
     list_changes(&change, list, sizeof list);
     fr_log(logger, FR_LOG_INFO, "pass %s: %td -> %td nodes%s", name, before->node_count,
-           change.node_count, !list[0] && change.wiring != before->wiring ? ": rewired" : list);
+           change.node_count,
+           !list[0] && change.fingerprint != before->fingerprint ? ": rewritten" : list);
 }

@@ -2,7 +2,7 @@
  * the message, which has one of these forms:
  *
  *     pass ConvFolding: 5 -> 5 nodes
- *     pass ReshapeFusion: 5 -> 5 nodes: rewired
+ *     pass ReshapeFusion: 5 -> 5 nodes: rewritten
  *     pass GeluFusion: 5 -> 1 nodes: Div -1, Erf -1, Add -1, Mul -2, Gelu +1 */
 #ifndef FR_OPTIMIZER_CENSUS_H
 #define FR_OPTIMIZER_CENSUS_H
@@ -12,7 +12,7 @@
 
 typedef struct fr_census {
     ptrdiff_t node_count;
-    uint64_t wiring; /* a hash of the edges that each node reads */
+    uint64_t fingerprint; /* of the nodes' inputs and attributes */
     size_t kind_count;
     struct fr_census_kind {
         const fr_op *op;

@@ -11,7 +11,8 @@ def test_the_version_is_the_librarys(run_ferrule):
 
 def test_the_overview_lists_the_commands(run_ferrule):
     overview = run_ferrule("--help").stdout
-    assert all(f"\n  {command} " in overview for command in ("info", "run", "bench"))
+    commands = "info", "run", "bench", "profile", "optimize", "check", "providers"
+    assert all(f"\n  {command} " in overview for command in commands)
     assert run_ferrule(status=2).stderr == overview
 
 
@@ -21,6 +22,10 @@ def test_the_overview_lists_the_commands(run_ferrule):
         ("info", ["--json"], ["--threads", "--providers"]),
         ("run", ["-o, --output-dir DIR", "--graph-optimization-level"], ["--shape"]),
         ("bench", ["--shape", "-t, --threads N", "--intra-op-num-threads"], ["--output-dir"]),
+        ("profile", ["-o, --html FILE", "--dim", "--enable-profiling [true|false]"], ["--rtol"]),
+        ("optimize", ["--initializer", "--disabled-passes"], ["--output", "--dim"]),
+        ("check", ["--rtol", "--shape", "--providers"], ["--runs"]),
+        ("providers", ["--json"], ["--providers"]),
     ],
 )
 def test_help_lists_the_flags_that_apply(run_ferrule, command, listed, unlisted):
@@ -45,6 +50,12 @@ def test_help_lists_the_flags_that_apply(run_ferrule, command, listed, unlisted)
         ("bench m --runs 99999999999999999999", "--runs expects"),
         ("bench m --warmup -1", "--warmup expects"),
         ("bench m --seconds nan", "--seconds expects"),
+        ("check m --rtol -1", "--rtol expects"),
+        ("check m --atol=", "--atol expects"),
+        ("run m --initializer w.npy", "--initializer expects"),
+        ("optimize m", "no file to write"),
+        ("optimize a b c", "'c' is one word too many"),
+        ("providers m", "'m' is one word too many"),
     ],
 )
 def test_a_mistake_is_named_on_stderr(run_ferrule, line, cause):
@@ -52,7 +63,7 @@ def test_a_mistake_is_named_on_stderr(run_ferrule, line, cause):
     assert (result.stdout, cause in result.stderr) == ("", True)
 
 
-@pytest.mark.parametrize("command", ["info", "run", "bench"])
+@pytest.mark.parametrize("command", ["info", "run", "bench", "profile", "check"])
 def test_a_missing_model_is_named_on_stderr(run_ferrule, command):
     result = run_ferrule(command, "--json", "--", "--absent.onnx", status=1)
     assert (result.stdout, "--absent.onnx" in result.stderr) == ("", True)
