@@ -116,6 +116,8 @@ def test_parallel_nodes_split_the_time_that_they_share(profile, save_model):
     ("inputs", "node", "operations"),
     [
         ("[2, 3, 4] a, [4, 5] b", 'Einsum <equation = "...i,ij->...j"> (a, b)', 2 * 6 * 4 * 5),
+        ("[2, 3, 4] a, [4, 5] b", "MatMulInteger(a, b)", 2 * 6 * 4 * 5),
+        ("[1, 2, 4, 4] x, [5, 2, 3, 3] w", "ConvInteger(x, w)", 2 * 4 * 5 * 18),
         ("[0, 4] a, [4, 5] b", 'Einsum <equation = "ni,ij"> (a, b)', 0),
         ("[7, 2, 3] x, [1, 16, 3] w, [1, 16, 4] r", "LSTM(x, w, r)", 2 * 14 * 16 * (3 + 4)),
         (
@@ -146,11 +148,12 @@ def test_parallel_nodes_split_the_time_that_they_share(profile, save_model):
     ],
 )
 def test_heavy_operators_count_their_operations(profile, save_model, inputs, node, operations):
+    typed = inputs.replace("[", "uint8[" if "Integer" in node else "float[")
     output = "y1" if "y1" in node else "y0"
     save_model(
         onnx.parser.parse_model(
             '<ir_version: 10, opset_import: ["": 23, "com.microsoft": 1]>'
-            f"g ({inputs.replace('[', 'float[')}) => ({output}) {{ y0 = {node} }}"
+            f"g ({typed}) => ({output}) {{ y0 = {node} }}"
         )
     )
     assert [each["operations"] for each in profile()["nodes"]] == [operations]

@@ -326,6 +326,11 @@ static fr_status conv_run(fr_call *call) {
     return FR_OK;
 }
 
+static double conv_count_operations(const fr_call *call) {
+    const fr_value *w = call->inputs[((const conv_signature *)call->op->variant)->w.data];
+    return 2 * (double)call->outputs[0]->count * (double)fr_value_span(w, 1, w->rank);
+}
+
 #define INTEGER_CONV_OP(op_name, inputs_at, ...)                                                   \
     {.name = (op_name),                                                                            \
      .outputs = {1, 1},                                                                            \
@@ -335,6 +340,7 @@ static fr_status conv_run(fr_call *call) {
      .infer = conv_infer,                                                                          \
      .prepare = conv_prepare,                                                                      \
      .run = conv_run,                                                                              \
+     .count_operations = conv_count_operations,                                                    \
      __VA_ARGS__}
 
 const fr_op fr_op_conv_integer =

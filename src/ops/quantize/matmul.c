@@ -213,11 +213,13 @@ static fr_status matmul_run(fr_call *call) {
 
 const fr_op fr_op_matmul_integer =
     MATMUL_OP("MatMulInteger", integer_inputs, .since_opset = 10, .inputs = {2, 4},
-              .outputs = {1, 1}, .parse = matmul_parse, .infer = matmul_infer, .run = matmul_run);
+              .outputs = {1, 1}, .parse = matmul_parse, .infer = matmul_infer, .run = matmul_run,
+              .count_operations = fr_matrices_count_operations);
 
 const fr_op fr_op_qlinear_matmul_10 =
     MATMUL_OP("QLinearMatMul", qlinear_inputs, .since_opset = 10, .inputs = {8, 8},
-              .outputs = {1, 1}, .parse = matmul_parse, .infer = matmul_infer, .run = matmul_run);
+              .outputs = {1, 1}, .parse = matmul_parse, .infer = matmul_infer, .run = matmul_run,
+              .count_operations = fr_matrices_count_operations);
 
 /* ---- QLinearMatMul from opset 21, whose operands may be 8-bit floats ---- */
 
@@ -295,10 +297,10 @@ static fr_status to_float_run(fr_call *call) {
     return run_product(call, &s);
 }
 
-const fr_op fr_op_matmul_integer_to_float =
-    MATMUL_OP("MatMulIntegerToFloat", to_float_inputs, .domain = FR_DOMAIN_MICROSOFT,
-              .since_opset = 1, .inputs = {4, 7}, .outputs = {1, 1}, .parse = matmul_parse,
-              .infer = to_float_infer, .run = to_float_run);
+const fr_op fr_op_matmul_integer_to_float = MATMUL_OP(
+    "MatMulIntegerToFloat", to_float_inputs, .domain = FR_DOMAIN_MICROSOFT, .since_opset = 1,
+    .inputs = {4, 7}, .outputs = {1, 1}, .parse = matmul_parse, .infer = to_float_infer,
+    .run = to_float_run, .count_operations = fr_matrices_count_operations);
 
 static fr_status dynamic_matmul_expand(fr_builder *b, const fr_node *node) {
     fr_edge *a = FR_BUILD(b, "DynamicQuantizeLinear", {fr_node_input(node, 0)}, .output_count = 3);
@@ -388,9 +390,14 @@ static fr_status gemm_run(fr_call *call) {
                     product);
 }
 
-const fr_op fr_op_qgemm = MATMUL_OP("QGemm", gemm_inputs, .domain = FR_DOMAIN_MICROSOFT,
-                                    .since_opset = 1, .inputs = {6, 9}, .outputs = {1, 1},
-                                    .parse = gemm_parse, .infer = gemm_infer, .run = gemm_run);
+static double gemm_count_operations(const fr_call *call) {
+    return 2 * (double)call->inputs[gemm_inputs.a.data]->count * (double)call->outputs[0]->dims[1];
+}
+
+const fr_op fr_op_qgemm =
+    MATMUL_OP("QGemm", gemm_inputs, .domain = FR_DOMAIN_MICROSOFT, .since_opset = 1,
+              .inputs = {6, 9}, .outputs = {1, 1}, .parse = gemm_parse, .infer = gemm_infer,
+              .run = gemm_run, .count_operations = gemm_count_operations);
 
 /* ---- QAttention ---- */
 
@@ -421,7 +428,11 @@ static fr_status attention_run(fr_call *call) {
     return fr_self_attention_run(call, &((const matmul_attrs *)call->attrs)->attention, projection);
 }
 
-const fr_op fr_op_qattention =
-    MATMUL_OP("QAttention", attention_inputs, .domain = FR_DOMAIN_MICROSOFT, .since_opset = 1,
-              .inputs = {5, ATTENTION_PAST + 1}, .outputs = {1, 2}, .parse = attention_parse,
-              .infer = attention_infer, .run = attention_run);
+static double attention_count_operations(const fr_call *call) {
+    return fr_self_attention_operations(call, &((const matmul_attrs *)call->attrs)->attention);
+}
+
+const fr_op fr_op_qattention = MATMUL_OP(
+    "QAttention", attention_inputs, .domain = FR_DOMAIN_MICROSOFT, .since_opset = 1,
+    .inputs = {5, ATTENTION_PAST + 1}, .outputs = {1, 2}, .parse = attention_parse,
+    .infer = attention_infer, .run = attention_run, .count_operations = attention_count_operations);

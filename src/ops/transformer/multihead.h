@@ -43,7 +43,7 @@ fr_status fr_self_attention_infer(fr_inference *inference, const fr_self_attenti
 fr_status fr_self_attention_run(fr_call *call, const fr_self_attention *self,
                                 const float *projection);
 
-/* For an operator whose attrs start with an fr_self_attention. Includes the projection. */
-double fr_self_attention_count_operations(const fr_call *call);
+/* For fr_op.count_operations. Includes the projection. */
+double fr_self_attention_operations(const fr_call *call, const fr_self_attention *self);
 
 #endif

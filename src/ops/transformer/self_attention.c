@@ -129,8 +129,7 @@ fr_status fr_self_attention_run(fr_call *call, const fr_self_attention *self,
     return fr_attend_into_outputs(call, &a, OUTPUT_COUNT);
 }
 
-double fr_self_attention_count_operations(const fr_call *call) {
-    const fr_self_attention *self = call->attrs;
+double fr_self_attention_operations(const fr_call *call, const fr_self_attention *self) {
     const fr_value *x = call->inputs[INPUT], *past = call->inputs[self->past_input];
     const size_t columns = (size_t)call->inputs[WEIGHTS]->dims[1];
     const size_t query_width = self->widths[0] ? (size_t)self->widths[0] : columns / 3;
@@ -198,6 +197,10 @@ static fr_status attention_run(fr_call *call) {
     return fr_self_attention_run(call, &attrs->self, product.c);
 }
 
+static double attention_count_operations(const fr_call *call) {
+    return fr_self_attention_operations(call, &((const attention_attrs *)call->attrs)->self);
+}
+
 const fr_op fr_op_ms_attention = {
     .name = "Attention",
     .domain = FR_DOMAIN_MICROSOFT,
@@ -209,5 +212,5 @@ const fr_op fr_op_ms_attention = {
     .infer = attention_infer,
     .prepare = attention_prepare,
     .run = attention_run,
-    .count_operations = fr_self_attention_count_operations,
+    .count_operations = attention_count_operations,
 };
