@@ -9,6 +9,7 @@
 #   make lint        formatting, static analysis, types and the order of includes
 #   make bench       Ferrule beside onnxruntime and OpenVINO
 #   make operator-table  rewrite the tables in docs/operators.md
+#   make option-table    rewrite the table in docs/options.md
 #
 # ARGS goes to pytest or the benchmark, and CMAKE_ARGS to CMake.
 
@@ -39,7 +40,7 @@ PYTHONPATH="$(CURDIR)/$1/python" $2 $(BIN)/python -m pytest -q --numprocesses=$(
 @$(BIN)/python tools/count_tests.py $1
 endef
 
-.PHONY: all demo install test check-full sanitize lint bench operator-table clean
+.PHONY: all demo install test check-full sanitize lint bench operator-table option-table clean
 .NOTPARALLEL:
 
 all:
@@ -81,11 +82,12 @@ lint: $(VENV)/has-lint
 bench: $(VENV)/has-bench
 	$(call build,build/release,$(WITH_TESTS))
 	PYTHONPATH="$(CURDIR)/build/release/python" $(BIN)/python -m bench $(ARGS)
+	PYTHONPATH="$(CURDIR)/build/release/python" $(BIN)/python -m bench.sessions
 
-operator-table:
+operator-table option-table: %-table:
 	$(call build,build/release,-DFERRULE_TESTS=ON)
-	{ sed '/-->$$/q' docs/operators.md && build/release/operator_table; } > build/operators.md
-	mv build/operators.md docs/operators.md
+	{ sed '/-->$$/q' docs/$*s.md && build/release/$*_table; } > build/$*s.md
+	mv build/$*s.md docs/$*s.md
 
 clean:
 	rm -rf build
