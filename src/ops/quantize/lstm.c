@@ -145,4 +145,5 @@ const fr_op fr_op_dynamic_quantize_lstm = {
     .infer = lstm_infer,
     .prepare = lstm_prepare,
     .run = lstm_run,
+    .count_operations = fr_rnn_count_operations,
 };

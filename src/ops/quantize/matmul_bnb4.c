@@ -3,6 +3,7 @@
  * bits. */
 #include <string.h>
 
+#include "ops/linalg/matrices.h"
 #include "ops/quantize/narrow_product.h"
 #include "ops/registry.h"
 
@@ -87,4 +88,5 @@ const fr_op fr_op_matmul_bnb4 = {
     .parse = bnb4_parse,
     .infer = bnb4_infer,
     .run = bnb4_run,
+    .count_operations = fr_matrices_count_operations,
 };

@@ -3,6 +3,7 @@
 
 #include "kernels/narrow_weights.h"
 #include "kernels/reduce.h"
+#include "ops/linalg/matrices.h"
 #include "ops/quantize/narrow_product.h"
 #include "ops/registry.h"
 
@@ -240,4 +241,5 @@ const fr_op fr_op_matmul_nbits = {
     .infer = nbits_infer,
     .prepare = nbits_prepare,
     .run = nbits_run,
+    .count_operations = fr_matrices_count_operations,
 };
