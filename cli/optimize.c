@@ -120,6 +120,10 @@ static void print_passes(const account *a) {
     for (size_t i = 0; i < a->pass_count; i++) {
         const pass *p = &a->passes[i];
         if (p->provider && strcmp(p->provider, provider) != 0) {
+            if (!provider[0] && i && p[-1].nodes_after != p->nodes_before)
+                printf("\nRewrites that the file's opsets cannot express are done at every load: "
+                       "%" PRId64 " -> %" PRId64 " nodes\n",
+                       p[-1].nodes_after, p->nodes_before);
             provider = p->provider;
             printf("\nPasses of the %s provider: not in the file, since they run at every load\n",
                    provider);
