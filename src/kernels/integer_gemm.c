@@ -190,6 +190,43 @@ FR_INLINE void finish_block(char *c, size_t c_stride, const fr_sum_block block, 
     }
 }
 
+/* The usual way to bytes, two vectors of columns at a time with their parameters in registers. */
+static void requantize_columns(uint8_t *c, size_t c_stride, const fr_sum_block block,
+                               const fr_finish *finish) {
+    const uint8_t flip = finish->form == FR_SUMS_INT8 ? FR_SIGN_FLIP : 0;
+    const float centre = finish->zero_point + (float)flip;
+    const vf32 low = vf32_splat(-centre), high = vf32_splat(UINT8_MAX - centre);
+    const vi32 zero_point = vi32_splat((int32_t)centre);
+    vi32 bias[2], bytes[2];
+    vf32 scales[2];
+    for (size_t v = 0, at = block.column; v < 2; v++, at += VF32_LANES) {
+        bias[v] = finish->bias ? vi32_load(finish->bias + at) : vi32_splat(0);
+        scales[v] = vf32_load(finish->scales + at);
+    }
+    for (size_t i = 0; i < block.rows; i++) {
+        FR_UNROLL
+        for (size_t v = 0; v < 2; v++) {
+            const vi32 sum = vi32_load(block.sums + i * block.stride + v * VF32_LANES);
+            const vf32 y = vf32_mul(vi32_to_f32(vi32_add(sum, bias[v])), scales[v]);
+            bytes[v] = vi32_add(vi32_nearest(vf32_min(vf32_max(y, low), high)), zero_point);
+        }
+        vi32_store_u8_twice(c + (block.row + i) * c_stride + block.column, bytes[0], bytes[1],
+                            flip);
+    }
+}
+
+static void finish_bytes(void *c, size_t c_stride, fr_sum_block block, const fr_finish *finish) {
+    const bool is_usual = !finish->b_zero_points && !finish->bias_row_stride && !block.row_scales;
+    for (const size_t step = 2 * VF32_LANES; is_usual && block.columns >= step;) {
+        requantize_columns(c, c_stride, block, finish);
+        block.sums += step;
+        block.column += step;
+        block.columns -= step;
+    }
+    if (block.columns)
+        finish_block(c, c_stride, block, *finish, FR_SUMS_UINT8);
+}
+
 static void FR_KERNEL(integer_gemm_finish)(void *c, size_t c_stride, const fr_sum_block *block,
                                            const fr_finish *finish) {
     if (finish->form == FR_SUMS_INT32)
@@ -197,7 +234,7 @@ static void FR_KERNEL(integer_gemm_finish)(void *c, size_t c_stride, const fr_su
     else if (finish->form == FR_SUMS_FLOAT32)
         finish_block(c, c_stride, *block, *finish, FR_SUMS_FLOAT32);
     else
-        finish_block(c, c_stride, *block, *finish, FR_SUMS_UINT8);
+        finish_bytes(c, c_stride, *block, finish);
 }
 
 const fr_integer_gemm_kernels FR_KERNEL(fr_integer_gemm_kernels) = {

@@ -177,6 +177,8 @@ def test_convolutions(rng):
     w = draw_integers(rng, [channels, depth, *rng.integers(1, 4, rank)], draw_byte_type(rng))
     w_shape, spatial = [channels] if rng.integers(2) else [], [1] * rank
     x_zero, w_zero = draw_integers(rng, [], x.dtype), draw_integers(rng, w_shape, w.dtype)
+    if rng.integers(2):  # symmetric weights take a shorter path
+        w_zero = np.full(w_shape, 128 if w.dtype == np.uint8 else 0, w.dtype)
     # These sums are small enough for float32 to hold them exactly.
     centred = [np.float32(x) - x_zero, np.float32(w) - w_zero.reshape(-1, 1, *spatial)]
     feeds = dict(zip("xw", centred, strict=True))
@@ -192,6 +194,22 @@ def test_convolutions(rng):
     inputs[0], y = (np.moveaxis(image, 1, -1).copy() for image in (x, y))
     attrs["channels_last"] = 1
     check("QLinearConv", inputs, attrs, domain="com.microsoft", opset=1, expected=[y])
+
+
+@pytest.mark.parametrize("scale_shape", [[], [4]])
+def test_a_chain_of_quantised_layers_keeps_its_answer_with_the_channels_last(scale_shape):
+    rng = np.random.default_rng(0)
+    constants = {"s": np.float32(0.05), "z": np.int8(3), "t": draw_scales(rng, scale_shape)}
+    constants["w"] = draw_integers(rng, [4, 4, 1, 1], np.int8) // 16
+    nodes = [
+        helper.make_node("QLinearConv", ["x", *"szwszsz"], ["a"], pads=[1, 0, 0, 2]),
+        helper.make_node("DequantizeLinear", ["a", "t"], ["b"]),
+        helper.make_node("DynamicQuantizeLinear", ["b"], ["c", "c_scale", "c_zero"]),
+        helper.make_node("ConvInteger", ["c", "w", "c_zero"], ["y"]),
+    ]
+    feeds = {"x": draw_integers(rng, [2, 4, 3, 5], np.int8)}
+    model = make_model(nodes, feeds, ["y"], constants)
+    np.testing.assert_array_equal(*(session(model, level).run(None, feeds) for level in LEVELS))
 
 
 def bytes_of(*shape):

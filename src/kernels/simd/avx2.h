@@ -145,6 +145,14 @@ FR_INLINE vi32 vpair_dot_add(vpair a, vpair b, vi32 sum) {
     return sum;
 }
 
+FR_INLINE void vi32_store_u8_twice(uint8_t *target, vi32 first, vi32 second, uint8_t flip) {
+    const __m256i halves = _mm256_packs_epi32(first, second);
+    const __m256i fours = _mm256_packus_epi16(halves, halves);
+    const __m256i order = _mm256_setr_epi32(0, 4, 1, 5, 0, 0, 0, 0);
+    const __m128i bytes = _mm256_castsi256_si128(_mm256_permutevar8x32_epi32(fours, order));
+    _mm_storeu_si128((void *)target, _mm_xor_si128(bytes, _mm_set1_epi8((char)flip)));
+}
+
 FR_INLINE void vi32_store_u8(uint8_t *target, vi32 x) {
     const __m256i fours = _mm256_shuffle_epi8(x, _mm256_set1_epi32(0x0C080400));
     _mm_storel_epi64((void *)target, _mm_unpacklo_epi32(_mm256_castsi256_si128(fours),

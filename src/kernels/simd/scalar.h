@@ -106,6 +106,9 @@ FR_INLINE void vi32_store_n(int32_t *target, vi32 x, size_t n) { if (n) *target 
 FR_INLINE vi32 vi32_load_u8(const uint8_t *source) { return *source; }
 FR_INLINE void vi32_store_u8(uint8_t *target, vi32 x) { *target = (uint8_t)x; }
 
+/* Two vectors of numbers from 0 to 255, with the bits of `flip` inverted. */
+FR_INLINE void vi32_store_u8_twice(uint8_t *target, vi32 first, vi32 second, uint8_t flip) { target[0] = (uint8_t)(first ^ flip); target[1] = (uint8_t)(second ^ flip); }
+
 FR_INLINE vi32 vi32_add(vi32 a, vi32 b) { return a + b; }
 FR_INLINE vi32 vi32_sub(vi32 a, vi32 b) { return a - b; }
 FR_INLINE vi32 vi32_mul(vi32 a, vi32 b) { return a * b; }

@@ -28,7 +28,7 @@ typedef struct depthwise_weights {
 } depthwise_weights;
 
 typedef struct integer_conv_attrs {
-    fr_conv_attrs conv;
+    fr_conv_attrs conv; /* first, since the CPU provider sets the layout there */
     fr_packed_integers packed;
     depthwise_weights depthwise;
 } integer_conv_attrs;
@@ -222,8 +222,11 @@ static fr_status convolve_dense(fr_call *call, const fr_window *window,
     FR_TRY(find_spans(call, window, &image, product.a_group_stride, true, &spans));
     FR_TRY(fr_integer_scratch(call, product.b.depth, &product));
     product.a = image.data;
-    product.grid = &image.pixels;
-    product.spans = &spans;
+    bool is_pointwise = window->tap_count == 1 && product.b.groups == 1;
+    for (int i = 0; i < window->rank; i++)
+        is_pointwise &= window->axes[i].stride == 1;
+    product.grid = is_pointwise ? NULL : &image.pixels;
+    product.spans = is_pointwise ? NULL : &spans;
     fr_multiply_integers(call->kernels, call->pool, &product);
     return FR_OK;
 }
@@ -301,10 +304,10 @@ static fr_status conv_run(fr_call *call) {
     const fr_conv_attrs *conv = &((const integer_conv_attrs *)call->attrs)->conv;
     const fr_value *x = call->inputs[0], *y = call->outputs[0];
     const fr_value *w = call->inputs[((const conv_signature *)call->op->variant)->w.data];
-    const int first = fr_first_spatial_axis(conv->reads_channels_last);
     fr_window window;
-    fr_window_resolve(&window, &conv->window, x->rank - 2, &x->dims[first], &w->dims[2],
-                      &y->dims[first]);
+    fr_window_resolve(&window, &conv->window, x->rank - 2,
+                      &x->dims[fr_first_spatial_axis(conv->reads_channels_last)], &w->dims[2],
+                      &y->dims[fr_first_spatial_axis(conv->writes_channels_last)]);
     const size_t channels = (size_t)w->dims[0], pixels = window.output_count;
     const bool transposes = !conv->writes_channels_last && channels > 1 && pixels > 1;
     fr_integer_product product = {.rows = y->count / channels,

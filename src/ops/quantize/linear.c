@@ -105,10 +105,10 @@ static fr_status quantize_infer(fr_inference *inference) {
 static fr_status dequantize_infer(fr_inference *inference) {
     const fr_dtype asked = ((const linear_attrs *)inference->attrs)->output_dtype;
     FR_TRY(fr_expect_dtype(inference, X, QUANTIZED_TYPES | FR_ONLY(FR_INT32)));
-    FR_TRY(
-        fr_expect_dtype(inference, SCALE, FR_SCALE_TYPES | (asked ? FR_ONLY(FR_FLOAT8_E8M0) : 0)));
+    FR_TRY(fr_expect_dtype(inference, SCALE, FR_SCALE_TYPES | FR_ONLY(FR_FLOAT8_E8M0)));
     FR_TRY(fr_expect_same_dtype(inference, ZERO_POINT, X));
-    return infer_shape(inference, asked ? asked : inference->inputs[SCALE]->dtype);
+    const fr_dtype scale = inference->inputs[SCALE]->dtype;
+    return infer_shape(inference, asked ? asked : scale == FR_FLOAT8_E8M0 ? FR_FLOAT32 : scale);
 }
 
 /* ---- Finding each element's parameters ---- */

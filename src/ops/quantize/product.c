@@ -195,11 +195,18 @@ static void widen_rows(const product_job *job, block_room *room, size_t group, s
                        size_t count) {
     const fr_integer_gemm_kernels *gemm = job->kernels->integer_gemm;
     const fr_integer_product *p = job->product;
+    /* Adjacent rows that need no padding are widened as one, which matters when they are short. */
+    const bool is_one_run = !p->grid && !p->row_zero_points && p->b.depth && p->b.depth % 2 == 0;
+    if (is_one_run) {
+        fr_byte_spans run = *job->spans;
+        run.length *= count;
+        gemm->widen(room->a, p->a + first * p->b.depth, &run, p->a_zero_point);
+    }
     fr_row_cursor cursor;
     fr_row_cursor_init(&cursor, job->grid, first);
     for (size_t i = 0; i < count; i++) {
         int16_t *row = room->a + i * job->even_depth;
-        if (p->b.depth) {
+        if (p->b.depth && !is_one_run) {
             row[job->even_depth - 1] = 0;
             gemm->widen(row, p->a + group * p->a_group_stride + fr_row_cursor_next(&cursor),
                         job->spans,

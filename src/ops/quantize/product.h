@@ -76,9 +76,10 @@ typedef struct fr_integer_product {
     /* The rest is optional. */
     const int32_t *row_zero_points; /* in place of a_zero_point */
     const float *row_scales;
+    /* These three go together, in place of dense rows of A and one group. */
+    const fr_row_grid *grid; /* its c_strides are not used */
+    const fr_byte_spans *spans;
     size_t a_group_stride;
-    const fr_row_grid *grid;    /* in place of dense rows of A; its c_strides are not used */
-    const fr_byte_spans *spans; /* in place of one span over B's whole depth */
 } fr_integer_product;
 
 /* Gives a product the scratch memory for a depth of at most `depth`. */

@@ -89,7 +89,8 @@ static fr_status move_conv(fr_node *node, fr_error *err) {
      */
     conv->reads_channels_last = x->info.rank != FR_UNKNOWN_RANK && fr_produced_by(x, "Transpose");
     conv->writes_channels_last = true;
-    node->op = &fr_op_fused_conv;
+    if (node->outputs[0]->info.dtype == FR_FLOAT32)
+        node->op = &fr_op_fused_conv;
     if (!fr_node_set_input_count(node, node->op->inputs.max))
         return fr_out_of_memory(err);
     if (conv->reads_channels_last)
@@ -204,6 +205,12 @@ static fr_status move_resize(fr_node *node, int rank, bool *moved, fr_error *err
     return move_per_axis_list(node, resize->sizes_input, rank, err);
 }
 
+static bool quantizes_per_tensor(const fr_node *node) {
+    if (fr_node_is(node, "QuantizeLinear") || fr_node_is(node, "DequantizeLinear"))
+        return fr_info_count(&fr_node_input(node, 1)->info) == 1;
+    return fr_node_is(node, "DynamicQuantizeLinear");
+}
+
 /* Adapts the attributes and the further inputs of a node whose input 0 is to move. */
 static fr_status adapt(fr_node *node, int rank, bool *moved, fr_error *err) {
     unsigned reduced;
@@ -221,6 +228,9 @@ static fr_status adapt(fr_node *node, int rank, bool *moved, fr_error *err) {
         *moved = is_per_axis_list(node, 1, 2 * (int64_t)rank);
         return *moved ? move_per_axis_list(node, 1, rank, err) : FR_OK;
     }
+    *moved = quantizes_per_tensor(node);
+    if (*moved)
+        return FR_OK;
     *moved = fr_node_is(node, "Split");
     return *moved ? move_axis_attribute(node, 0, rank, err) : FR_OK;
 }
@@ -255,6 +265,8 @@ fr_status fr_cpu_move_channels_last(fr_node *node, fr_error *err) {
         return FR_OK;
     const bool is_float = y->info.dtype == FR_FLOAT32;
     if (is_float && (fr_node_is(node, "Conv") || fr_node_is(node, "ConvTranspose")))
+        return move_conv(node, err);
+    if (fr_node_is(node, "QLinearConv") || fr_node_is(node, "ConvInteger"))
         return move_conv(node, err);
     if (is_float && (fr_node_is(node, "MaxPool") || fr_node_is(node, "AveragePool")))
         return move_pool(node, err);
