@@ -9,9 +9,24 @@
 /* Partial sums for each vector: enough to hide the latency of two FMA pipes. */
 #define CHAINS ((size_t)4)
 
+/* Masking a weight where it lies saves a shift, and leaves it too large by a power of two, which A
+ * makes up for. The last one holds the sign bit, and is shifted instead. */
 FR_INLINE vf32 weight_at(vi32 words, int bits, size_t place) {
-    const vi32 shifted = vi32_shift_right(words, (int)place * bits);
-    return vi32_to_f32(vi32_and(shifted, vi32_splat((1 << bits) - 1)));
+    const int shift = (int)place * bits;
+    return vi32_to_f32(shift + bits == WORD_BITS
+                           ? vi32_shift_right(words, shift)
+                           : vi32_and(words, vi32_splat(((1 << bits) - 1) << shift)));
+}
+
+static void FR_KERNEL(narrow_weights_prepare_row)(float *a, size_t count, int bits) {
+    float factors[FR_NARROW_LEAST_BLOCK];
+    for (int i = 0; i < FR_NARROW_LEAST_BLOCK; i++) {
+        const int shift = i * bits % WORD_BITS;
+        factors[i] = shift + bits == WORD_BITS ? 1 : 1 / (float)(1 << shift);
+    }
+    for (const float *end = a + count; a < end; a += FR_NARROW_LEAST_BLOCK)
+        for (int i = 0; i < FR_NARROW_LEAST_BLOCK; i++)
+            a[i] *= factors[i];
 }
 
 FR_INLINE vf32 zero_point_at(const fr_narrow_panel *panel, size_t at) {
@@ -108,5 +123,6 @@ static void FR_KERNEL(narrow_weights_multiply_row)(float *c, size_t columns, con
 
 const fr_narrow_weights_kernels FR_KERNEL(fr_narrow_weights_kernels) = {
     .widen = FR_KERNEL(narrow_weights_widen),
+    .prepare_row = FR_KERNEL(narrow_weights_prepare_row),
     .multiply_row = FR_KERNEL(narrow_weights_multiply_row),
 };

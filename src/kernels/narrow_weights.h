@@ -7,11 +7,13 @@
 
 #include "base/common.h"
 
+#define FR_NARROW_LEAST_BLOCK 16
+
 typedef struct fr_narrow_panel {
     const float *words, *scales;
     const float *zero_points; /* NULL for the middle of the range */
     int bits;
-    size_t block_size;     /* a multiple of 16 */
+    size_t block_size;     /* a multiple of the least */
     const int32_t *blocks; /* if not NULL, the block of each row; for `widen` only */
 } fr_narrow_panel;
 
@@ -19,8 +21,11 @@ typedef struct fr_narrow_weights_kernels {
     /* Makes a float32 panel of rows [first, first + depth). */
     void (*widen)(float *wide, const fr_narrow_panel *panel, size_t first, size_t depth);
 
-    /* One row of A, padded to whole blocks, times a panel. `a_sums` has the sum of each block of
-     * the row. `bias` may be NULL. */
+    /* Rescales whole blocks of A, in place, for multiply_row. */
+    void (*prepare_row)(float *a, size_t count, int bits);
+
+    /* One prepared row of A times a panel. `a_sums` has the sum of each block of the row as it was
+     * before. `bias` may be NULL. */
     void (*multiply_row)(float *c, size_t columns, const float *a, const float *a_sums,
                          size_t block_count, const fr_narrow_panel *panel, const float *bias);
 } fr_narrow_weights_kernels;

@@ -10,7 +10,7 @@
 enum { A, B, SCALES, ZERO_POINTS, BLOCK_OF_ROW, BIAS, INPUT_COUNT };
 
 /* Up to this many rows, decoding the weights again for each beats widening them once. */
-#define MOST_DIRECT_ROWS 2
+#define MOST_DIRECT_ROWS 4
 
 typedef struct nbits_attrs {
     fr_narrow_shape shape;
@@ -195,6 +195,7 @@ static fr_status multiply_directly(fr_call *call, nbits_job *job) {
         memset(padded + row * stride + shape->depth, 0, (stride - shape->depth) * sizeof *a);
     }
     call->kernels->reduce->rows(FR_FOLD_SUM, sums, padded, shape->block_size, job->rows * blocks);
+    call->kernels->narrow_weights->prepare_row(padded, job->rows * stride, job->own->bits);
     job->a = padded;
     job->a_sums = sums;
     const size_t width = call->kernels->gemm->tile_columns;
