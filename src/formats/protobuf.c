@@ -14,7 +14,7 @@ typedef struct field {
 
 typedef enum outcome { TAKEN, CUT_OFF, MALFORMED } outcome;
 
-static outcome take_varint(fr_string *rest, uint64_t *bits) {
+FR_INLINE outcome take_varint(fr_string *rest, uint64_t *bits) {
     *bits = 0;
     for (size_t i = 0; i < 10; i++) {
         if (i == rest->size)
@@ -33,14 +33,14 @@ static size_t fixed_size(fr_wire wire) {
     return wire == FR_WIRE_FIXED32 ? 4 : wire == FR_WIRE_FIXED64 ? 8 : 0;
 }
 
-static outcome take_number(fr_string *rest, fr_wire wire, uint64_t *bits) {
+FR_INLINE outcome take_number(fr_string *rest, fr_wire wire, uint64_t *bits) {
     const size_t size = fixed_size(wire);
     if (!size)
         return wire == FR_WIRE_VARINT || wire == FR_WIRE_BYTES ? take_varint(rest, bits)
                                                                : MALFORMED;
     if (rest->size < size)
         return CUT_OFF;
-    *bits = fr_little_endian(rest->data, size);
+    *bits = size == 4 ? fr_little_endian(rest->data, 4) : fr_little_endian(rest->data, 8);
     *rest = fr_text_after(*rest, size);
     return TAKEN;
 }
@@ -64,6 +64,30 @@ static outcome take_field(fr_string *rest, field *f) {
     f->bytes.size = (size_t)f->bits;
     *rest = fr_text_after(*rest, f->bytes.size);
     return TAKEN;
+}
+
+/* Takes the short fields that follow `f` with the same tag, and counts them. A tree model is nearly
+ * all such runs, and every look-up in an attribute passes over one. */
+static size_t skip_repeats(fr_string *rest, const field *f) {
+    enum { LONGEST_BYTES = 2 + 0x7f };
+    const unsigned tag = f->number << 3 | f->wire;
+    const uint8_t *bytes = (const uint8_t *)rest->data;
+    const size_t end = tag < 0x80 && rest->size > LONGEST_BYTES ? rest->size - LONGEST_BYTES : 0;
+    size_t at = 0, count = 0;
+    for (; at < end && bytes[at] == tag; count++) {
+        if (f->wire == FR_WIRE_FIXED32)
+            at += 5;
+        else if (f->wire == FR_WIRE_VARINT && bytes[at + 1] < 0x80)
+            at += 2;
+        else if (f->wire == FR_WIRE_VARINT && bytes[at + 2] < 0x80)
+            at += 3;
+        else if (f->wire == FR_WIRE_BYTES && bytes[at + 1] < 0x80)
+            at += 2 + (size_t)bytes[at + 1];
+        else
+            break;
+    }
+    *rest = fr_text_after(*rest, at);
+    return count;
 }
 
 typedef struct checker {
@@ -94,9 +118,13 @@ static fr_status check(const checker *c, fr_string rest, int type, int depth) {
         if (result != TAKEN)
             return fr_fail(c->err, FR_INVALID_PROTOBUF,
                            "it is damaged: there is no valid protobuf field at byte %zu", offset);
-        for (const fr_pb_nesting *row = c->schema; row->number && f.bytes.size; row++)
-            if (row->parent == type && row->number == f.number)
-                FR_TRY(check(c, f.bytes, row->child, depth + 1));
+        const fr_pb_nesting *row = c->schema;
+        while (row->number && (row->parent != type || row->number != f.number))
+            row++;
+        if (!row->number)
+            skip_repeats(&rest, &f);
+        else if (f.bytes.size)
+            FR_TRY(check(c, f.bytes, row->child, depth + 1));
     }
     return FR_OK;
 }
@@ -106,9 +134,11 @@ fr_status fr_pb_check(fr_string message, int type, const fr_pb_nesting *schema, 
 }
 
 static bool take_numbered(fr_string *rest, uint32_t number, field *f) {
-    while (take_field(rest, f) == TAKEN)
+    while (take_field(rest, f) == TAKEN) {
         if (f->number == number)
             return true;
+        skip_repeats(rest, f);
+    }
     return false;
 }
 
@@ -160,9 +190,20 @@ bool fr_pb_next_field(fr_string *rest, fr_string *whole) {
 
 size_t fr_pb_count(fr_string message, uint32_t number) {
     size_t count = 0;
-    FR_EACH_FIELD (item, message, number)
-        count++;
+    for (field f; take_numbered(&message, number, &f);)
+        if (f.wire == FR_WIRE_BYTES)
+            count += 1 + skip_repeats(&message, &f);
     return count;
+}
+
+/* The common sizes get a move in place of a call. */
+static void store(char *item, uint64_t bits, size_t item_bytes) {
+    if (item_bytes == 8)
+        memcpy(item, &bits, 8);
+    else if (item_bytes == 4)
+        memcpy(item, &bits, 4);
+    else
+        memcpy(item, &bits, item_bytes);
 }
 
 size_t fr_pb_numbers(fr_string message, uint32_t number, fr_wire wire, void *items,
@@ -176,7 +217,9 @@ size_t fr_pb_numbers(fr_string message, uint32_t number, fr_wire wire, void *ite
         for (bool single = f.wire == wire; single || take_number(&f.bytes, wire, &f.bits) == TAKEN;
              single = false, count++)
             if (count < capacity)
-                memcpy((char *)items + count * item_bytes, &f.bits, item_bytes);
+                store((char *)items + count * item_bytes, f.bits, item_bytes);
+        if (!capacity && f.wire == wire)
+            count += skip_repeats(&message, &f);
     }
     return count;
 }

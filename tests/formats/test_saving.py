@@ -217,7 +217,8 @@ def test_random_nodes_stay_apart(tmp_path):
 
 CONSTANTS = "<float one = {1}, float half = {0.5}, float root = {1.4142135}, float e = {1e-5}>"
 GELU = "a = Div(x, root) b = Erf(a) c = Add(b, one) d = Mul(x, c) y = Mul(d, half)"
-TANH_GELU = """k = Constant <value = float {0.044715}> () r = Constant <value = float {0.7978846}> ()
+TANH_GELU = """k = Constant <value = float {0.044715}> ()
+    r = Constant <value = float {0.7978846}> ()
     s = Mul(x, x) t = Mul(s, x) u = Mul(t, k) v = Add(x, u) a = Mul(v, r) b = Tanh(a)
     c = Add(b, one) d = Mul(x, c) y = Mul(d, half)"""
 HARD_SWISH = "a = HardSigmoid <alpha = 0.16666667> (x) y = Mul(x, a)"
