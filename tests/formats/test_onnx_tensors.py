@@ -28,6 +28,20 @@ def assert_same(actual, expected):
     assert actual.tobytes() == expected.tobytes()
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_long_lists_whose_items_differ_in_length(seed):
+    rng = np.random.default_rng(seed)
+    ints = (rng.integers(-1, 200, 3000) << rng.choice([0, 0, 0, 7, 14, 40], 3000)).tolist()
+    floats = rng.random(3000, np.float32).tolist()
+    strings = ["J" * length for length in rng.choice([0, 1, 9, 127, 128], 3000)]
+    nodes = [
+        node("Constant", "", "a", value_ints=ints),
+        node("Constant", "", "b", value_floats=floats),
+        node("Constant", "", "c", value_strings=strings),
+    ]
+    assert run(model(nodes, "", "a b c")) == [ints, floats, strings]
+
+
 @pytest.mark.parametrize("count", [0, 1, 7, 2051])
 @pytest.mark.parametrize("type_name", NUMERIC_TYPES)
 def test_raw_data(type_name, count):

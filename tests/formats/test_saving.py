@@ -193,6 +193,23 @@ def test_elements_survive(tmp_path, name, dtype, count):
     np.testing.assert_array_equal(load(tmp_path / name).run(None, {})[0], values, strict=True)
 
 
+@both_formats
+def test_a_sequence_of_maps(tmp_path, name):
+    scores = helper.make_map_type_proto(
+        TensorProto.INT64, helper.make_tensor_type_proto(TensorProto.FLOAT, None)
+    )
+    output = helper.make_value_info("y", helper.make_sequence_type_proto(scores))
+    zip_map = node("ZipMap", "x", "y", domain="ai.onnx.ml", classlabels_int64s=[7, 8, 9])
+    save(
+        model([zip_map], [port("x", shape=[1, 3])], [output], opsets=[("ai.onnx.ml", 1)]),
+        tmp_path / name,
+    )
+    for engine in ferrule, onnxruntime:
+        session = load(str(tmp_path / name), engine=engine)
+        assert session.get_outputs()[0].type == "seq(map(int64,tensor(float)))"
+        assert session.run(None, {"x": X[None]}) == [[{7: 1, 8: -2, 9: 3}]]
+
+
 def test_unused_outputs_stay_where_they_are_required(tmp_path):
     source = parse(
         15,

@@ -137,6 +137,24 @@ static void any_allocation_may_fail(void **state) {
     }
 }
 
+static void any_allocation_may_fail_while_saving(void **state) {
+    (void)state;
+    const char *const paths[] = {"saved_digits.onnx", "saved_digits.ort"};
+    for (size_t i = 0; i < FR_COUNT_OF(paths); i++) {
+        ledger l = {0};
+        for (size_t doomed = 1; l.count + 1 >= doomed; doomed++) {
+            fr_session *session;
+            fr_error err;
+            if (open_counted(&l, doomed, "optimized_model_filepath", paths[i], &session, &err) !=
+                FR_OK)
+                assert_non_null(strstr(err.message, "out of memory"));
+            fr_session_destroy(session);
+            assert_int_equal(l.live_bytes, 0);
+        }
+        assert_int_equal(remove(paths[i]), 0);
+    }
+}
+
 /* A provider that takes Softmax, and replaces it with an operator of its own. */
 static fr_status fill_with_sevens(fr_call *call) {
     for (size_t i = 0; i < call->outputs[0]->count; i++)
@@ -233,6 +251,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_warm_run_allocates_only_its_output),
         cmocka_unit_test(any_allocation_may_fail),
+        cmocka_unit_test(any_allocation_may_fail_while_saving),
         cmocka_unit_test(memory_options_have_their_effect),
         cmocka_unit_test(memory_falls_after_a_large_input),
         cmocka_unit_test(the_first_provider_that_starts_takes_its_nodes),
