@@ -26,6 +26,7 @@ bool run_reference(job *j, const arguments *args, bool exposes_all) {
     fr_property overrides[] = {QUIET_SETTINGS,
                                {"graph_optimization_level", "disabled"},
                                {"providers", "cpu"},
+                               {"precision", "exact"},
                                {"execution_mode", "sequential"},
                                {"extra_output", "*"}};
     arguments variant = *args;
