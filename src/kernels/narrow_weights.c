@@ -50,7 +50,8 @@ FR_INLINE void widen_rows(float *wide, const fr_narrow_panel *panel, size_t bloc
         FR_UNROLL
         for (size_t v = 0; v < VECTORS; v++) {
             const vi32 word = vi32_load(words + bit / WORD_BITS * TILE_COLUMNS + v * VF32_LANES);
-            const vf32 q = vi32_to_f32(vi32_and(vi32_shift_right(word, bit % WORD_BITS), mask));
+            const vf32 q =
+                vi32_to_f32(vi32_and(vi32_shift_right(word, (int)(bit % WORD_BITS)), mask));
             vf32_store(wide + v * VF32_LANES, vf32_mul(vf32_sub(q, zero_points[v]), scales[v]));
         }
     }

@@ -51,9 +51,13 @@ FR_INLINE vi32 vi32_load_u8_upto(const uint8_t *source, size_t count) {
 }
 
 FR_INLINE void vi32_store_u8_upto(uint8_t *target, vi32 x, size_t count) {
-    uint8_t lanes[VF32_LANES];
-    vi32_store_u8(count >= VF32_LANES ? target : lanes, x);
-    for (size_t i = 0; count < VF32_LANES && i < count; i++)
+    if (count >= VF32_LANES) {
+        vi32_store_u8(target, x);
+        return;
+    }
+    uint8_t lanes[VF32_LANES] = {0};
+    vi32_store_u8(lanes, x);
+    for (size_t i = 0; i < count; i++)
         target[i] = lanes[i];
 }
 

@@ -185,7 +185,7 @@ static fr_status stage_input(fr_call *call, const fr_window *window, size_t repe
 /* One span of `length` for each tap; or, if `joins`, for each row of adjacent taps. */
 static fr_status find_spans(fr_call *call, const fr_window *window, const byte_image *image,
                             size_t length, bool joins, fr_byte_spans *spans) {
-    const int last = window->rank - 1;
+    const int last = FR_MAX(window->rank, 1) - 1;
     int64_t kernel[FR_MAX_SPATIAL] = {0}, tap[FR_MAX_SPATIAL] = {0};
     for (int i = 0; i <= last; i++)
         kernel[i] = window->axes[i].kernel;
@@ -213,7 +213,7 @@ static fr_status convolve_dense(fr_call *call, const fr_window *window,
     const integer_conv_attrs *own = call->attrs;
     const int input = ((const conv_signature *)call->op->variant)->w.data;
     const fr_value *w = call->inputs[input];
-    byte_image image;
+    byte_image image = {0};
     fr_byte_spans spans;
     product.b = own->packed;
     product.a_group_stride = (size_t)w->dims[1];
@@ -267,7 +267,7 @@ static fr_status convolve_depthwise(fr_call *call, const fr_window *window,
     depthwise_job job = {.kernels = call->kernels->integer_gemm,
                          .product = product,
                          .taps = {.weights = weights.taps, .stride = weights.stride},
-                         .block_pixels = fr_ceil_div(DEPTHWISE_SUMS, weights.stride)};
+                         .block_pixels = DEPTHWISE_SUMS / (weights.stride + 1) + 1};
     FR_TRY(stage_input(call, window, channels / (size_t)own->conv.groups, product.a_zero_point,
                        &job.image));
     FR_TRY(find_spans(call, window, &job.image, channels, false, &job.taps.spans));

@@ -117,7 +117,7 @@ static void read_elements(const gather_job *job, const fr_value *table, size_t f
 static size_t find_scale(const gather_job *job, size_t element, size_t *count) {
     const fr_value *scales = job->call->inputs[SCALES];
     size_t index = 0, stride = 1;
-    for (int axis = scales->rank; axis-- > 0; stride *= (size_t)scales->dims[axis]) {
+    for (int axis = scales->rank - 1; axis >= 0; axis--) {
         const size_t size = job->dims[axis], place = element % size;
         const size_t shared = axis == job->quantize_axis ? job->block_size
                               : scales->dims[axis] == 1  ? size
@@ -125,6 +125,7 @@ static size_t find_scale(const gather_job *job, size_t element, size_t *count) {
         if (axis == scales->rank - 1)
             *count = FR_MIN(shared - place % shared, size - place);
         index += place / shared * stride;
+        stride *= (size_t)scales->dims[axis];
         element /= size;
     }
     return index;
