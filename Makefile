@@ -24,7 +24,6 @@ BIN := $(VENV)/bin
 WITH_TESTS := -DFERRULE_TESTS=ON -DFERRULE_PYTHON=ON -DPython_EXECUTABLE="$(CURDIR)/$(BIN)/python"
 C_FILES = $(shell find bench bindings cli examples include src tests tools -name '*.[ch]')
 SELECTION := -m "not full"
-SELECTION += --ignore=tests/conformance
 
 # $(call build,FOLDER,CMAKE OPTIONS)
 define build

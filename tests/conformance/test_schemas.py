@@ -130,7 +130,10 @@ NOT_PROBED = re.compile(
     r"If|Loop|Scan|Sequence(?!Construct).*|ConcatFromSequence|Optional|.*Map|DictVectorizer|"
     r"Random(Normal|Uniform)|MaxRoiPool|BitCast"
 )
-REFUSED_TYPES = {"Col2Im": {"string"}}  # which the schema allows, though text has no sum
+REFUSED_TYPES = {
+    "Col2Im": {"string"},  # text has no sum
+    "DequantizeLinear": {"float8e8m0"},  # such a scale needs output_dtype, which no case sets
+}
 
 
 @functools.cache
