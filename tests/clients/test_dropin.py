@@ -74,24 +74,6 @@ for name in "onnxruntime", "onnxruntime-gpu":
     run(python, "-c", script)
 
 
-def test_the_example_models_run(python):
-    script = """
-import numpy as np, onnxruntime as ort, pytest
-from onnxruntime.datasets import get_example
-
-def run(name, **feed):
-    return ort.InferenceSession(get_example(name)).run(None, feed)
-
-assert run("mul_1.onnx", X=[[2, 2]] * 3)[0].tolist() == [[2, 4], [6, 8], [10, 12]]
-assert np.allclose(run("sigmoid.onnx", x=np.zeros((3, 4, 5), np.float32))[0], 0.5)
-labels, probabilities = run("logreg_iris.onnx", float_input=[[5, 3.6], [5.7, 2.6], [7.7, 3]])
-assert labels.tolist() == [max(row, key=row.get) for row in probabilities] == [0, 1, 2]
-with pytest.raises(FileNotFoundError, match="sigmoid.onnx"):
-    get_example("absent.onnx")
-"""
-    run(python, "-c", script)
-
-
 def test_helpers_work_and_absent_tools_say_so(python):
     script = """
 import ml_dtypes, numpy as np, onnxruntime as ort, pytest

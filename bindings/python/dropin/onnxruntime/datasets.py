@@ -1,0 +1,3 @@
+"""Tiny models to try things on."""
+
+from ferrule.datasets import get_example as get_example
