@@ -23,12 +23,9 @@ static bool run_once(job *j, const arguments *args, setting_list overrides) {
 }
 
 bool run_reference(job *j, const arguments *args, bool exposes_all) {
-    fr_property overrides[] = {QUIET_SETTINGS,
-                               {"graph_optimization_level", "disabled"},
-                               {"providers", "cpu"},
-                               {"precision", "exact"},
-                               {"execution_mode", "sequential"},
-                               {"extra_output", "*"}};
+    fr_property overrides[] = {
+        QUIET_SETTINGS,         {"graph_optimization_level", "disabled"}, {"providers", "cpu"},
+        {"precision", "exact"}, {"execution_mode", "sequential"},         {"extra_output", "*"}};
     arguments variant = *args;
     if (exposes_all)
         variant.outputs.count = 0;

@@ -70,7 +70,7 @@ typedef enum fr_formula {
     FR_FORMULA_SQUARE,
     FR_FORMULA_CUBE,
     FR_FORMULA_POW_HALF, /* unlike the square root at -0 and minus infinity */
-    FR_FORMULA_EXP, /* these three on double only, within 4 ULP */
+    FR_FORMULA_EXP,      /* these three on double only, within 4 ULP */
     FR_FORMULA_TANH,
     FR_FORMULA_SIGMOID,
     FR_FORMULA_IS_NAN,

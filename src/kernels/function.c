@@ -11,7 +11,8 @@
 #define HALF_PI vf32_splat((float)M_PI_2)
 
 FR_INLINE vf32 arctangent(vf32 x) {
-    static const float p[] = {-3.333315253e-1F, 1.999376863e-1F, -1.421102434e-1F, 1.066589281e-1F, -7.551993430e-2F, 4.320942611e-2F, -1.636652090e-2F, 2.920359839e-3F};
+    static const float p[] = {-3.333315253e-1F, 1.999376863e-1F, -1.421102434e-1F, 1.066589281e-1F,
+                              -7.551993430e-2F, 4.320942611e-2F, -1.636652090e-2F, 2.920359839e-3F};
     const vf32 a = vf32_abs(x);
     const vf32 angle = vf32_odd_series(vf32_min(vf32_div(ONE, a), a), p, FR_COUNT_OF(p));
     return vf32_flip_sign(vf32_select(vf32_less(ONE, a), vf32_sub(HALF_PI, angle), angle), x);
@@ -19,7 +20,8 @@ FR_INLINE vf32 arctangent(vf32 x) {
 
 /* asin(a) up to a = 1/2, and from there on acos(a), which is 2 asin(sqrt((1 - a) / 2)). */
 FR_INLINE vf32 nearer_angle(vf32 a, vmask is_steep) {
-    static const float p[] = {1.666675210e-1F, 7.495309412e-2F, 4.546914995e-2F, 2.418477833e-2F, 4.215830564e-2F};
+    static const float p[] = {1.666675210e-1F, 7.495309412e-2F, 4.546914995e-2F, 2.418477833e-2F,
+                              4.215830564e-2F};
     const vf32 sine = vf32_select(is_steep, vf32_sqrt(vf32_mul(vf32_sub(ONE, a), HALF)), a);
     return vf32_mul(vf32_odd_series(sine, p, FR_COUNT_OF(p)), vf32_select(is_steep, TWO, ONE));
 }
@@ -49,7 +51,8 @@ FR_INLINE vf32 hyperbolic_sine(vf32 x) {
     return vf32_flip_sign(vf32_select(vf32_less(a, ONE), near_zero, hyperbolic(a, -1)), x);
 }
 
-/* log(1 + excess), where 1 + excess tends to 2a. For a large `a`, the excess may have overflowed. */
+/* log(1 + excess), where 1 + excess tends to 2a. For a large `a`, the excess may have overflowed.
+ */
 FR_INLINE vf32 area(vf32 a, vf32 excess) {
     const vmask is_large = vf32_less(vf32_splat(0x1p24F), a);
     return vf32_add(vf32_log1p(vf32_select(is_large, a, excess)),
@@ -71,7 +74,8 @@ FR_INLINE vf32 area_tangent(vf32 x) {
     return vf32_flip_sign(vf32_mul(vf32_log1p(ratio), HALF), x);
 }
 
-/* x tanh(softplus(x)) is x n / (n + 2), where n = e^x (e^x + 2). The fraction is 1 long before 20. */
+/* x tanh(softplus(x)) is x n / (n + 2), where n = e^x (e^x + 2). The fraction is 1 long before 20.
+ */
 FR_INLINE vf32 mish(vf32 x) {
     const vf32 e = vf32_exp(vf32_min(vf32_splat(20.0F), x)), n = vf32_mul(e, vf32_add(e, TWO));
     return vf32_mul(x, vf32_div(n, vf32_add(n, TWO)));

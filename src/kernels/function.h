@@ -1,5 +1,5 @@
-/* Real functions of float32 other than those of activation.h. The numbers are bounds on the error in
- * ULP, which the tests check. */
+/* Real functions of float32 other than those of activation.h. The numbers are bounds on the error
+ * in ULP, which the tests check. */
 #ifndef FR_KERNELS_FUNCTION_H
 #define FR_KERNELS_FUNCTION_H
 

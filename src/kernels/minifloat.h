@@ -46,13 +46,15 @@ FR_INLINE uint32_t fr_round_off_bits(uint32_t bits, uint32_t count) {
 
 FR_INLINE float fr_minifloat_decode(fr_minifloat format, uint32_t code) {
     const uint32_t magnitude = code & (format.sign - 1), base = fr_minifloat_subnormal_base(format);
-    const uint32_t normal = (magnitude << (23 - format.mantissa_bits)) + ((127 - format.bias) << 23);
+    const uint32_t normal =
+        (magnitude << (23 - format.mantissa_bits)) + ((127 - format.bias) << 23);
     const float subnormal = fr_f32_from_bits(base + magnitude) - fr_f32_from_bits(base);
     const uint32_t finite = magnitude >> format.mantissa_bits ? normal : fr_f32_bits(subnormal);
     const bool is_infinite = (magnitude == format.overflow) & (magnitude != format.nan);
     const uint32_t special = is_infinite ? FR_F32_INFINITY : FR_F32_NAN;
     const bool is_special = (magnitude > format.largest) | (code == format.nan);
-    return fr_f32_from_bits((is_special ? special : finite) | (code & format.sign ? FR_F32_SIGN : 0));
+    return fr_f32_from_bits((is_special ? special : finite) |
+                            (code & format.sign ? FR_F32_SIGN : 0));
 }
 
 FR_INLINE uint32_t fr_minifloat_encode(fr_minifloat format, float x) {
