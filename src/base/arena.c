@@ -55,7 +55,8 @@ void fr_arena_reset(fr_arena *arena) {
 
 static void *take(fr_arena *arena, size_t size_bytes, size_t alignment) {
     size_t start = (arena->used_bytes + alignment - 1) & ~(alignment - 1);
-    if (!arena->block || fr_size_add(start, size_bytes) > arena->block->capacity_bytes) {
+    const size_t capacity_bytes = arena->block ? arena->block->capacity_bytes : 0;
+    if (!arena->block || start > capacity_bytes || size_bytes > capacity_bytes - start) {
         const size_t usual_bytes =
             FR_MIN(FR_MAX(arena->total_bytes, SMALLEST_BLOCK_BYTES), LARGEST_BLOCK_BYTES);
         if (size_bytes > PTRDIFF_MAX ||

@@ -43,8 +43,8 @@ static void disconnect_inputs(fr_node *node) {
 void fr_node_remove(fr_node *node) {
     FR_EACH_SUBGRAPH (subgraph, node) {
         disconnect_inputs(&subgraph->sink);
-        while (subgraph->last)
-            fr_node_remove(subgraph->last);
+        FR_EACH_NODE (inner, subgraph)
+            fr_node_remove(inner);
     }
     disconnect_inputs(node);
     unlink_node(node);

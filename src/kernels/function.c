@@ -51,8 +51,7 @@ FR_INLINE vf32 hyperbolic_sine(vf32 x) {
     return vf32_flip_sign(vf32_select(vf32_less(a, ONE), near_zero, hyperbolic(a, -1)), x);
 }
 
-/* log(1 + excess), where 1 + excess tends to 2a. For a large `a`, the excess may have overflowed.
- */
+/* log(1 + excess), where 1 + excess tends to 2a. For a large `a` the excess may overflow. */
 FR_INLINE vf32 area(vf32 a, vf32 excess) {
     const vmask is_large = vf32_less(vf32_splat(0x1p24F), a);
     return vf32_add(vf32_log1p(vf32_select(is_large, a, excess)),
@@ -74,8 +73,7 @@ FR_INLINE vf32 area_tangent(vf32 x) {
     return vf32_flip_sign(vf32_mul(vf32_log1p(ratio), HALF), x);
 }
 
-/* x tanh(softplus(x)) is x n / (n + 2), where n = e^x (e^x + 2). The fraction is 1 long before 20.
- */
+/* x tanh(softplus(x)) is x n / (n + 2), with n = e^x (e^x + 2). From 20 on, that is x. */
 FR_INLINE vf32 mish(vf32 x) {
     const vf32 e = vf32_exp(vf32_min(vf32_splat(20.0F), x)), n = vf32_mul(e, vf32_add(e, TWO));
     return vf32_mul(x, vf32_div(n, vf32_add(n, TWO)));
