@@ -9,6 +9,8 @@
 #define FR_INLINE static inline __attribute__((always_inline))
 #define FR_NOINLINE __attribute__((noinline))
 #define FR_PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
+/* States what a caller has checked, for the analyser and UBSan to hold us to. */
+#define FR_ASSUME(condition) ((condition) ? (void)0 : __builtin_unreachable())
 #define FR_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define FR_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define FR_MAX(a, b) ((a) > (b) ? (a) : (b))

@@ -42,7 +42,7 @@ static void division_is_exact_or_opaque(void **state) {
 static void broadcasting_keeps_doubt(void **state) {
     fr_symbols *s = *state;
     const fr_dim a = fr_dim_symbol(s), b = fr_dim_symbol(s);
-    fr_dim ab, ba, again;
+    fr_dim ab = FR_DIM_UNKNOWN, ba = ab, again = ab;
     assert_true(fr_dim_broadcast(s, a, b, &ab) && fr_dim_broadcast(s, b, a, &ba));
     assert_true(fr_dim_same(ab, ba) && !fr_dim_same(ab, a));
     assert_true(fr_dim_broadcast(s, ab, a, &again) && fr_dim_same(again, ab));

@@ -40,7 +40,7 @@ typedef struct fr_convolution {
     float *y;                     /* channels-last */
 } fr_convolution;
 
-fr_status fr_conv_dense(fr_call *call, const fr_convolution *conv);
+fr_status fr_conv_dense(fr_call *call, const fr_convolution *given);
 fr_status fr_conv_transposed(fr_call *call, const fr_convolution *conv);
 fr_status fr_conv_depthwise(fr_call *call, const fr_convolution *conv);
 

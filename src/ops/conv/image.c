@@ -57,6 +57,7 @@ static void clear_margins(fr_call *call, float *data, box padded, const fr_stagi
 
 fr_status fr_image_stage(fr_call *call, const fr_staging *staging, fr_image *image) {
     const fr_value *x = call->inputs[0];
+    FR_ASSUME(x->rank >= 3 && x->rank < FR_MAX_RANK);
     const box source = source_box(x, staging);
     box padded = source;
     const size_t count = pad_box(&padded, staging);

@@ -139,6 +139,7 @@ static void pool_pixel_f64(const pool_job *job, size_t plane, size_t output,
 static void pool_pixels(const void *context, size_t begin, size_t end, size_t thread) {
     const pool_job *job = context;
     coverage under = {.pixels = (size_t *)(job->lists + thread * job->list_stride)};
+    FR_ASSUME(job->window.rank >= 1 && job->window.rank <= FR_MAX_SPATIAL);
     int64_t position[FR_MAX_SPATIAL];
     locate(job, begin, position);
     const int last = job->window.rank - 1;

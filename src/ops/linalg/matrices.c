@@ -29,6 +29,7 @@ fr_matrices fr_matrices_of(const fr_value *a, const fr_value *b) {
         .columns = b->rank > 1 ? (size_t)b->dims[b->rank - 1] : 1,
         .batch = {FR_MAX(FR_MAX(a->rank, b->rank) - 2, 0), 1, 1, 1, {0}, {0}, {0}}};
     fr_batch *batch = &shape.batch;
+    FR_ASSUME(batch->rank <= FR_MAX_RANK);
     for (int back = 1; back <= batch->rank; back++) {
         const size_t a_dim = batch_dim(a, back), b_dim = batch_dim(b, back);
         const int axis = batch->rank - back;
