@@ -8,6 +8,7 @@ option(FERRULE_PYTHON "Assemble the Python package in <build>/python" OFF)
 option(FERRULE_TESTS "Build the C tests, which need cmocka" OFF)
 option(FERRULE_WERROR "Treat warnings as errors" OFF)
 set(FERRULE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+set(FERRULE_SIMDE_DIR "" CACHE PATH "For tests: SIMDe's headers, to emulate AVX-512 on AVX2")
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)

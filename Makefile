@@ -5,6 +5,7 @@
 #   make install     into PREFIX
 #   make test        the C and Python tests
 #   make check-full  those, and the tests that need large models
+#   make check-isa   the NEON and AVX-512 kernels under emulation; part of check-full
 #   make sanitize    the tests under ASan and UBSan
 #   make lint        formatting, static analysis, types and the order of includes
 #   make bench       Ferrule beside onnxruntime and OpenVINO
@@ -39,7 +40,7 @@ PYTHONPATH="$(CURDIR)/$1/python" $2 $(BIN)/python -m pytest -q --numprocesses=$(
 @$(BIN)/python tools/count_tests.py $1
 endef
 
-.PHONY: all demo install test check-full sanitize lint bench operator-table option-table clean
+.PHONY: all demo install test check-full check-isa sanitize lint bench operator-table option-table clean
 .NOTPARALLEL:
 
 all:
@@ -51,10 +52,16 @@ demo: all
 install: all
 	cmake --install build/release --strip --prefix "$(PREFIX)"
 
-check-full: SELECTION :=
+check-full: SELECTION := --ignore=tests/isa
+check-full: check-isa
 test check-full: $(VENV)/has-test
 	$(call build,build/release,$(WITH_TESTS))
 	$(call run_tests,build/release,,$(SELECTION))
+
+# Says what it skips for want of a tool: a cross compiler, qemu, SIMDe, or cmocka for Arm.
+check-isa: $(VENV)/has-test
+	$(call build,build/release,$(WITH_TESTS))
+	PYTHONPATH="$(CURDIR)/build/release/python" $(BIN)/python -m pytest -q -rfEs tests/isa $(ARGS)
 
 # Python is not built with ASan, so the runtime is preloaded, with the C++ library whose exceptions
 # it intercepts. Python never frees all that it has; leaks are sought in the C tests and the command.

@@ -14,21 +14,45 @@ add_library(ferrule_core OBJECT ${sources})
 target_link_libraries(ferrule_core PRIVATE ferrule_internal)
 set(objects $<TARGET_OBJECTS:ferrule_core>)
 
-# The kernels are compiled once per instruction set; nothing else gets such flags.
+# The kernels are compiled once per instruction set; nothing else gets such flags. The GROUPS that
+# an instruction set BORROWS from another are not compiled again: its table points at the other's.
 function(add_kernels isa)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" BORROWS "FLAGS;GROUPS")
   string(TOUPPER ${isa} upper_isa)
+  set(definitions FR_ISA_${upper_isa})
+  foreach(group ${arg_GROUPS})
+    list(FILTER kernel_sources EXCLUDE REGEX "/${group}\\.c$")
+    list(APPEND definitions fr_${group}_kernels_${isa}=fr_${group}_kernels_${arg_BORROWS})
+  endforeach()
   add_library(ferrule_kernels_${isa} OBJECT ${kernel_sources})
   target_link_libraries(ferrule_kernels_${isa} PRIVATE ferrule_internal)
-  target_compile_definitions(ferrule_kernels_${isa} PRIVATE FR_ISA_${upper_isa})
+  target_compile_definitions(ferrule_kernels_${isa} PRIVATE ${definitions})
   # Nothing reads the floating-point exception flags, and keeping them stops loops from vectorising.
-  target_compile_options(ferrule_kernels_${isa} PRIVATE -fno-trapping-math ${ARGN})
+  target_compile_options(ferrule_kernels_${isa} PRIVATE -fno-trapping-math ${arg_FLAGS})
   target_compile_definitions(ferrule_core PRIVATE FR_HAS_${upper_isa}_KERNELS)
   set(objects ${objects} $<TARGET_OBJECTS:ferrule_kernels_${isa}> PARENT_SCOPE)
 endfunction()
 
+set(vectorise $<$<CONFIG:Release>:-O3>)
 add_kernels(scalar)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
-  add_kernels(avx2 -mavx2 -mfma -mf16c $<$<CONFIG:Release>:-O3>)
+  set(avx2 -mavx2 -mfma -mf16c ${vectorise})
+  add_kernels(avx2 FLAGS ${avx2})
+  # Plain loops keep to 256 bits, since their tails are scalar. The borrowed groups are mostly such
+  # loops or wait for memory, and wider squares would leave small planes to a plain copy.
+  set(avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mtune=skylake-avx512
+             -mprefer-vector-width=256)
+  if(FERRULE_SIMDE_DIR)
+    include(../tests/isa/emulate_avx512.cmake)
+  endif()
+  # Sanitizers do not see masked loads and stores, and take long over these unrolled loops.
+  if(FERRULE_SIMDE_DIR OR NOT FERRULE_SANITIZE)
+    add_kernels(avx512 FLAGS ${avx2} ${avx512}
+                BORROWS avx2 GROUPS convert distance elementwise fft resample transpose)
+  endif()
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ARM64)$")
+  # GCC's early scheduling hoists loads until the sums of a tile spill.
+  add_kernels(neon FLAGS ${vectorise} $<$<C_COMPILER_ID:GNU>:-fno-schedule-insns>)
 endif()
 
 add_library(ferrule_static STATIC ${objects})

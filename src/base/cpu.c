@@ -9,6 +9,7 @@
 #if defined(__x86_64__)
 #include <cpuid.h>
 
+/* The builtin counts a feature only if XCR0 shows that the system saves its registers. */
 bool fr_cpu_has_avx2(void) {
     unsigned eax, ebx, ecx, edx;
     return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
@@ -16,7 +17,9 @@ bool fr_cpu_has_avx2(void) {
 }
 
 bool fr_cpu_has_avx512(void) {
-    return __builtin_cpu_supports("avx512f");
+    return fr_cpu_has_avx2() && __builtin_cpu_supports("avx512f") &&
+           __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
+           __builtin_cpu_supports("avx512vl");
 }
 #else
 bool fr_cpu_has_avx2(void) {

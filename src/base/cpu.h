@@ -7,7 +7,7 @@
 /* AVX2 with FMA and F16C, enabled by the operating system. */
 bool fr_cpu_has_avx2(void);
 
-/* The foundation of AVX-512, likewise. */
+/* Those, and AVX-512 F, BW, DQ and VL. */
 bool fr_cpu_has_avx512(void);
 
 /* The least of the physical cores, the affinity mask and the cgroup's quota; at least 1. */

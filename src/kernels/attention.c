@@ -83,6 +83,8 @@ static void FR_KERNEL(attention_accumulate_f32)(const fr_thin_product *product) 
                 accumulate_tile(c + i, a, b + i, p.b_stride, depth, WIDE_VECTORS, VF32_LANES);
             for (; i + wide / 2 <= p.columns; i += wide / 2)
                 accumulate_tile(c + i, a, b + i, p.b_stride, depth, WIDE_VECTORS / 2, VF32_LANES);
+            for (; i + wide / 4 <= p.columns; i += wide / 4)
+                accumulate_tile(c + i, a, b + i, p.b_stride, depth, WIDE_VECTORS / 4, VF32_LANES);
             for (; i < p.columns; i += VF32_LANES)
                 accumulate_tile(c + i, a, b + i, p.b_stride, depth, 1, p.columns - i);
         }

@@ -6,7 +6,7 @@
 #include "base/cpu.h"
 #include "kernels/kernels.h"
 
-extern const fr_kernels fr_kernels_scalar, fr_kernels_avx2;
+extern const fr_kernels fr_kernels_scalar, fr_kernels_avx2, fr_kernels_avx512, fr_kernels_neon;
 
 const fr_kernels *fr_kernels_at(size_t index) {
     if (index == 0)
@@ -14,6 +14,14 @@ const fr_kernels *fr_kernels_at(size_t index) {
 #ifdef FR_HAS_AVX2_KERNELS
     if (index == 1 && fr_cpu_has_avx2())
         return &fr_kernels_avx2;
+#endif
+#ifdef FR_HAS_AVX512_KERNELS
+    if (index == 2 && fr_cpu_has_avx512())
+        return &fr_kernels_avx512;
+#endif
+#ifdef FR_HAS_NEON_KERNELS
+    if (index == 1)
+        return &fr_kernels_neon;
 #endif
     return NULL;
 }

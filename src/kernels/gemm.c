@@ -6,10 +6,20 @@
 
 #define TILE_COLUMNS (GEMM_TILE_VECTORS * VF32_LANES)
 
-/* Short tiles span several panels, to keep enough independent sums in flight. */
-#define MOST_SUMS ((size_t)GEMM_TILE_ROWS * GEMM_TILE_VECTORS)
+#define MOST_SUMS ((size_t)VECTOR_REGISTERS * 3 / 4)
 #define WIDE_TILE_ROWS (MOST_SUMS / (GEMM_TILE_VECTORS + 1))
-#define PANELS_FOR(rows) FR_MIN(GEMM_TILE_ROWS / (rows), 4)
+
+/* Short tiles span several panels, to keep enough independent sums in flight. */
+#define AMPLE_SUMS FR_MIN(MOST_SUMS, 16)
+#define PANELS_FOR(rows) FR_MIN(AMPLE_SUMS / GEMM_TILE_VECTORS / (rows), 4)
+
+/* With 16 registers and more unrolling, GCC 12 spills sums of the tallest tile, costing 5 to 10%.
+ */
+#if VECTOR_REGISTERS > 16
+#define UNROLL_DEPTH FR_UNROLL
+#else
+#define UNROLL_DEPTH FR_UNROLL_TWICE
+#endif
 
 /* ---- Packing ---- */
 
@@ -17,39 +27,59 @@ static const char *element_at(const void *b, size_t index) {
     return (const char *)b + index * sizeof(float);
 }
 
-static void pack_rows(float *panel, const void *b, size_t depth, size_t depth_stride) {
+/* Elements from `index` on, of which there are `end - start` or, if that is negative, none. */
+FR_INLINE vf32 load_elements(const void *b, size_t index, size_t start, size_t end) {
+    if (start + VF32_LANES <= end)
+        return vf32_load_bytes(element_at(b, index));
+    return start < end ? vf32_load_bytes_n(element_at(b, index), end - start) : vf32_splat(0.0F);
+}
+
+FR_INLINE void pack_rows(float *panel, const void *b, size_t depth, size_t columns,
+                         size_t depth_stride) {
     for (size_t k = 0; k < depth; k++, panel += TILE_COLUMNS) {
         FR_UNROLL
         for (size_t column = 0; column < TILE_COLUMNS; column += VF32_LANES)
-            vf32_store(panel + column, vf32_load_bytes(element_at(b, k * depth_stride + column)));
+            vf32_store(panel + column,
+                       load_elements(b, k * depth_stride + column, column, columns));
     }
 }
 
-/* `depth` is a multiple of the vector length. */
-static void pack_columns(float *panel, const void *b, size_t depth, size_t column_stride) {
-    for (size_t k = 0; k < depth; k += VF32_LANES) {
-        for (size_t column = 0; column < TILE_COLUMNS; column += VF32_LANES) {
-            vf32 block[VF32_LANES];
-            FR_UNROLL
-            for (size_t i = 0; i < VF32_LANES; i++)
-                block[i] = vf32_load_bytes(element_at(b, (column + i) * column_stride + k));
-            vf32_transpose(block);
-            FR_UNROLL
-            for (size_t i = 0; i < VF32_LANES; i++)
-                vf32_store(panel + (k + i) * TILE_COLUMNS + column, block[i]);
-        }
+/* At most a vector's length of rows. */
+FR_INLINE void pack_columns(float *panel, const void *b, size_t depth, size_t columns,
+                            size_t column_stride) {
+    for (size_t column = 0; column < TILE_COLUMNS; column += VF32_LANES) {
+        vf32 block[VF32_LANES];
+        FR_UNROLL
+        for (size_t i = 0; i < VF32_LANES; i++)
+            block[i] = column + i < columns
+                           ? load_elements(b, (column + i) * column_stride, 0, depth)
+                           : vf32_splat(0.0F);
+        vf32_transpose(block);
+        FR_UNROLL
+        for (size_t i = 0; i < VF32_LANES; i++)
+            if (i < depth)
+                vf32_store(panel + i * TILE_COLUMNS + column, block[i]);
     }
 }
 
 static void FR_KERNEL(gemm_pack_f32)(float *panel, const void *b, size_t depth, size_t columns,
                                      size_t depth_stride, size_t column_stride) {
+    if (column_stride == 1) {
+        if (columns == TILE_COLUMNS)
+            pack_rows(panel, b, depth, TILE_COLUMNS, depth_stride);
+        else
+            pack_rows(panel, b, depth, columns, depth_stride);
+        return;
+    }
     size_t k = 0;
-    if (columns == TILE_COLUMNS && column_stride == 1) {
-        k = depth;
-        pack_rows(panel, b, k, depth_stride);
-    } else if (columns == TILE_COLUMNS && depth_stride == 1) {
-        k = depth - depth % VF32_LANES;
-        pack_columns(panel, b, k, column_stride);
+    if (depth_stride == 1) {
+        for (; columns == TILE_COLUMNS && k + VF32_LANES <= depth; k += VF32_LANES)
+            pack_columns(panel + k * TILE_COLUMNS, element_at(b, k), VF32_LANES, TILE_COLUMNS,
+                         column_stride);
+        /* The last row or two are quicker to copy than to transpose. */
+        for (; k + 2 < depth; k += VF32_LANES)
+            pack_columns(panel + k * TILE_COLUMNS, element_at(b, k), depth - k, columns,
+                         column_stride);
     }
     for (; k < depth; k++) {
         float *row = panel + k * TILE_COLUMNS;
@@ -66,12 +96,27 @@ typedef struct tile {
     bool is_coarse;
     size_t rows, vectors;
     size_t column;
-    size_t last_lanes; /* the columns that its last vector has */
+    size_t last_lanes; /* the columns that its last vector has, or more if it is whole */
 } tile;
+
+/* A mask register makes it needless to ask whether the last vector is whole. */
+FR_INLINE bool is_masked(tile t, size_t vector) {
+    return HAS_MASK_REGISTERS && vector + 1 == t.vectors;
+}
 
 FR_INLINE vf32 load_part(tile t, size_t vector, const float *row) {
     const float *source = row + t.column + vector * VF32_LANES;
+    if (is_masked(t, vector))
+        return vf32_load_n(source, t.last_lanes);
     return vector + 1 < t.vectors ? vf32_load(source) : vf32_load_upto(source, t.last_lanes);
+}
+
+FR_INLINE void store_part(tile t, size_t vector, float *row, vf32 x) {
+    float *target = row + vector * VF32_LANES;
+    if (is_masked(t, vector))
+        vf32_store_n(target, x, t.last_lanes);
+    else
+        vf32_store_upto(target, x, vector + 1 < t.vectors ? VF32_LANES : t.last_lanes);
 }
 
 FR_INLINE void start_sums(const fr_gemm_strip *strip, tile t, vf32 *sums) {
@@ -94,6 +139,14 @@ FR_INLINE const float *vector_of(const float *b, size_t v, size_t panel_stride) 
     return b + v / GEMM_TILE_VECTORS * panel_stride + v % GEMM_TILE_VECTORS * VF32_LANES;
 }
 
+/* As many cache lines as a row of a panel has. */
+FR_INLINE void prefetch_row(uintptr_t address) {
+    FR_UNROLL
+    for (size_t offset = 0; offset < TILE_COLUMNS * sizeof(float); offset += FR_ALIGNMENT)
+        // NOLINTNEXTLINE(performance-no-int-to-ptr)
+        __builtin_prefetch((const void *)(address + offset), 0, 2);
+}
+
 FR_INLINE void add_pair_products(tile t, vi32 *sums, const float *const *a, size_t k,
                                  const float *b, size_t panel_stride) {
     vpair weights[MOST_SUMS];
@@ -107,6 +160,7 @@ FR_INLINE void add_pair_products(tile t, vi32 *sums, const float *const *a, size
         const vpair x = vpair_of(vi32_splat(word));
         FR_UNROLL
         for (size_t v = 0; v < t.vectors; v++)
+            // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): it takes rows * vectors for 0
             sums[row * t.vectors + v] = vpair_dot_add(x, weights[v], sums[row * t.vectors + v]);
     }
 }
@@ -124,7 +178,7 @@ FR_INLINE void add_section(fr_gemm_strip *strip, tile t, float *totals, const fl
     const float *pairs = b + TILE_COLUMNS;
     size_t at = k + 1;
     for (; at + FR_GEMM_PREFETCH_DEPTH <= end; prefetch += prefetch_step) {
-        __builtin_prefetch((const void *)prefetch, 0, 2); // NOLINT(performance-no-int-to-ptr)
+        prefetch_row(prefetch);
         FR_UNROLL
         for (size_t i = 0; i < FR_GEMM_PREFETCH_DEPTH; i++, at++, pairs += TILE_COLUMNS)
             add_pair_products(t, sums, a, at, pairs, panel_stride);
@@ -187,9 +241,7 @@ FR_INLINE void finish_sums(const fr_gemm_strip *strip, tile t, vf32 *sums) {
         float *const c_row = c + strip->c_offsets[row];
         FR_UNROLL
         for (size_t v = 0; v < t.vectors; v++)
-            vf32_store_upto(c_row + v * VF32_LANES,
-                            vf32_clamp(sums[row * t.vectors + v], low, high),
-                            v + 1 < t.vectors ? VF32_LANES : t.last_lanes);
+            store_part(t, v, c_row, vf32_clamp(sums[row * t.vectors + v], low, high));
     }
 }
 
@@ -201,10 +253,9 @@ FR_INLINE void add_spans(fr_gemm_strip *strip, tile t, vf32 *sums, const float *
         const float *b = panel + span->b_row * TILE_COLUMNS;
         size_t k = span->a_offset;
         for (size_t steps = span->depth / FR_GEMM_PREFETCH_DEPTH; steps; steps--) {
-            __builtin_prefetch((const void *)prefetch, 0, 2); // NOLINT(performance-no-int-to-ptr)
+            prefetch_row(prefetch);
             prefetch += prefetch_step;
-            /* Unrolled further, GCC 12 spills sums of the tallest tile, at a cost of 5 to 10%. */
-            FR_UNROLL_TWICE
+            UNROLL_DEPTH
             for (size_t i = 0; i < FR_GEMM_PREFETCH_DEPTH; i++, k++, b += TILE_COLUMNS)
                 add_products(t, sums, a, k, b, panel_stride);
         }
@@ -236,20 +287,29 @@ FR_INLINE void multiply_strip(fr_gemm_strip *strip, size_t rows, bool is_coarse)
     for (; panels > 1 && column + panels * TILE_COLUMNS <= columns; column += panels * TILE_COLUMNS)
         multiply_tile(strip,
                       (tile){is_coarse, rows, panels * GEMM_TILE_VECTORS, column, VF32_LANES});
-    for (; column + TILE_COLUMNS <= columns; column += TILE_COLUMNS) {
+    /* With mask registers, one copy of the tile serves for whole panels and for a short last one.
+     */
+    const size_t lead = TILE_COLUMNS - VF32_LANES;
+    const size_t least = HAS_MASK_REGISTERS ? lead + 1 : TILE_COLUMNS;
+    for (; column + least <= columns; column += TILE_COLUMNS) {
         /* One vector more than a panel, in place of a last tile too narrow to be quick. */
-        const size_t excess = columns - column - TILE_COLUMNS;
-        if (rows == WIDE_TILE_ROWS && excess && excess <= VF32_LANES) {
-            multiply_tile(strip, (tile){is_coarse, rows, GEMM_TILE_VECTORS + 1, column, excess});
+        const size_t left = columns - column;
+        if (rows == WIDE_TILE_ROWS && left > TILE_COLUMNS && left <= TILE_COLUMNS + VF32_LANES) {
+            multiply_tile(
+                strip, (tile){is_coarse, rows, GEMM_TILE_VECTORS + 1, column, left - TILE_COLUMNS});
             return;
         }
-        multiply_tile(strip, (tile){is_coarse, rows, GEMM_TILE_VECTORS, column, VF32_LANES});
+        multiply_tile(strip, (tile){is_coarse, rows, GEMM_TILE_VECTORS, column,
+                                    HAS_MASK_REGISTERS ? left - lead : VF32_LANES});
     }
-    const size_t lead = TILE_COLUMNS - VF32_LANES;
-    if (column + lead < columns) {
+    if (!HAS_MASK_REGISTERS && column + lead < columns) {
         multiply_tile(strip,
                       (tile){is_coarse, rows, GEMM_TILE_VECTORS, column, columns - column - lead});
         return;
+    }
+    if (GEMM_TILE_VECTORS > 2 && column + 2 * VF32_LANES <= columns) {
+        multiply_tile(strip, (tile){is_coarse, rows, 2, column, VF32_LANES});
+        column += 2 * VF32_LANES;
     }
     for (; column < columns; column += VF32_LANES)
         multiply_tile(strip, (tile){is_coarse, rows, 1, column, columns - column});
@@ -259,6 +319,8 @@ FR_INLINE void multiply_strip(fr_gemm_strip *strip, size_t rows, bool is_coarse)
 #define EACH_HEIGHT(X) X(1) X(2) X(3)
 #elif GEMM_TILE_ROWS == 6
 #define EACH_HEIGHT(X) X(1) X(2) X(3) X(4) X(5) X(6)
+#elif GEMM_TILE_ROWS == 8
+#define EACH_HEIGHT(X) X(1) X(2) X(3) X(4) X(5) X(6) X(7) X(8)
 #endif
 
 #define EXACT(rows) FR_KERNEL(gemm_f32_##rows##_rows)

@@ -70,9 +70,10 @@ static void check(const fr_kernels *kernels, size_t rows, size_t depth, size_t c
 static void every_remainder(void **state) {
     (void)state;
     for (size_t isa = 0; fr_kernels_at(isa); isa++)
-        for (size_t rows = 1; rows <= 14; rows++)
-            for (size_t columns = 1; columns <= 82; columns++)
-                check(fr_kernels_at(isa), rows, (rows + columns) % 21, columns);
+        for (size_t rows = 1; rows <= 2 * fr_kernels_at(isa)->gemm->tile_rows + 2; rows++)
+            for (size_t columns = 1; columns <= 5 * fr_kernels_at(isa)->gemm->tile_columns + 2;
+                 columns++)
+                check(fr_kernels_at(isa), rows, (rows + columns) % 37, columns);
 }
 
 static void several_blocks(void **state) {

@@ -10,6 +10,8 @@
 #define FR_ISA_NAME "avx2"
 
 #define VF32_LANES ((size_t)8)
+#define VECTOR_REGISTERS 16
+#define HAS_MASK_REGISTERS 0
 
 /* 12 sums, 2 vectors of B and 2 broadcasts of A fill the registers. */
 #define GEMM_TILE_ROWS 6
@@ -32,6 +34,7 @@ FR_INLINE void vf32_store_f16(uint16_t *target, vf32 x) { _mm_storeu_si128((void
 
 FR_INLINE vmask vmask_first(size_t n) { return _mm256_castsi256_ps(first_lanes(n)); }
 FR_INLINE vf32 vf32_load_n(const float *source, size_t n) { return _mm256_maskload_ps(source, first_lanes(n)); }
+FR_INLINE vf32 vf32_load_bytes_n(const void *source, size_t n) { return vf32_load_n(source, n); }
 FR_INLINE void vf32_store_n(float *target, vf32 x, size_t n) { _mm256_maskstore_ps(target, first_lanes(n), x); }
 
 FR_INLINE vf32 vf32_add(vf32 a, vf32 b) { return _mm256_add_ps(a, b); }

@@ -11,6 +11,9 @@
 #define FR_ISA_NAME "scalar"
 
 #define VF32_LANES ((size_t)1)
+#define VECTOR_REGISTERS 16
+#define HAS_MASK_REGISTERS 0 /* with them, a partial vector costs no more than a whole one */
+
 #define GEMM_TILE_ROWS 3
 #define GEMM_TILE_VECTORS 4
 
@@ -29,9 +32,10 @@ FR_INLINE vf32 vf32_load_bytes(const void *source) { vf32 x; memcpy(&x, source, 
 FR_INLINE vf32 vf32_load_f16(const uint16_t *source) { return fr_minifloat_decode(FR_F16_FORMAT, *source); }
 FR_INLINE void vf32_store_f16(uint16_t *target, vf32 x) { *target = (uint16_t)fr_minifloat_encode(FR_F16_FORMAT, x); }
 
-/* The first n lanes, n <= VF32_LANES; a load zeroes the others. */
+/* The first n lanes, or all if there are fewer; a load zeroes the others. */
 FR_INLINE vmask vmask_first(size_t n) { return n > 0; }
 FR_INLINE vf32 vf32_load_n(const float *source, size_t n) { return n ? *source : 0; }
+FR_INLINE vf32 vf32_load_bytes_n(const void *source, size_t n) { return n ? vf32_load_bytes(source) : 0; }
 FR_INLINE void vf32_store_n(float *target, vf32 x, size_t n) { if (n) *target = x; }
 
 FR_INLINE vf32 vf32_add(vf32 a, vf32 b) { return a + b; }

@@ -3,15 +3,19 @@
 #ifndef FR_KERNELS_SIMD_SIMD_H
 #define FR_KERNELS_SIMD_SIMD_H
 
-#if defined(FR_ISA_AVX2)
-#include "kernels/simd/avx2.h"
-#else
-#include "kernels/simd/scalar.h"
-#endif
-
 #define FR_UNROLL _Pragma("GCC unroll 32")
 #define FR_NO_UNROLL _Pragma("GCC unroll 1")
 #define FR_UNROLL_TWICE _Pragma("GCC unroll 2")
+
+#if defined(FR_ISA_AVX2)
+#include "kernels/simd/avx2.h"
+#elif defined(FR_ISA_AVX512)
+#include "kernels/simd/avx512.h"
+#elif defined(FR_ISA_NEON)
+#include "kernels/simd/neon.h"
+#else
+#include "kernels/simd/scalar.h"
+#endif
 
 /* The first `count` lanes, all of them if `count` is VF32_LANES or more. */
 FR_INLINE vf32 vf32_load_upto(const float *source, size_t count) {
@@ -41,24 +45,31 @@ FR_INLINE void vi32_store_upto(int32_t *target, vi32 x, size_t count) {
         vi32_store_n(target, x, count);
 }
 
-FR_INLINE vi32 vi32_load_u8_upto(const uint8_t *source, size_t count) {
-    if (count >= VF32_LANES)
-        return vi32_load_u8(source);
+#if !HAS_MASK_REGISTERS
+FR_INLINE vi32 vi32_load_u8_n(const uint8_t *source, size_t n) {
     uint8_t lanes[VF32_LANES] = {0};
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < n; i++)
         lanes[i] = source[i];
     return vi32_load_u8(lanes);
 }
 
-FR_INLINE void vi32_store_u8_upto(uint8_t *target, vi32 x, size_t count) {
-    if (count >= VF32_LANES) {
-        vi32_store_u8(target, x);
-        return;
-    }
+FR_INLINE void vi32_store_u8_n(uint8_t *target, vi32 x, size_t n) {
     uint8_t lanes[VF32_LANES] = {0};
     vi32_store_u8(lanes, x);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < n; i++)
         target[i] = lanes[i];
+}
+#endif
+
+FR_INLINE vi32 vi32_load_u8_upto(const uint8_t *source, size_t count) {
+    return count >= VF32_LANES ? vi32_load_u8(source) : vi32_load_u8_n(source, count);
+}
+
+FR_INLINE void vi32_store_u8_upto(uint8_t *target, vi32 x, size_t count) {
+    if (count >= VF32_LANES)
+        vi32_store_u8(target, x);
+    else
+        vi32_store_u8_n(target, x, count);
 }
 
 /* Rounds, adds a whole number and saturates to [low, high]. NaN gives `low`. */

@@ -8,8 +8,11 @@
 #include "kernels/kernels.h"
 
 #define MOST_BLOCK_DEPTH 1024
-#define BLOCK_ELEMENTS ((size_t)32 << 10) /* two such blocks leave half of L2 to A and C */
 #define MOST_BLOCK_SPANS 32
+
+/* Rows of panels in a block. Two blocks leave half of L2 to A and C; processors whose panels are
+ * twice as wide have at least twice the L2. */
+#define BLOCK_PANEL_ROWS 2048
 
 /* Rows that share the cost of fetching a block of B, and rows in a task when B stays cached. */
 #define MOST_BLOCK_ROWS 264
@@ -142,7 +145,7 @@ static void plan_prefetch(const schedule *s, const block *b, fr_gemm_strip *stri
     const bool has_next = b->first_panel + b->panels < s->panel_count;
     strip->prefetch = (uintptr_t)(strip->b + (has_next ? b->panels * strip->panel_stride : 0));
     strip->prefetch_step_bytes =
-        has_next && step_bytes <= strips * FR_ALIGNMENT ? fr_ceil_div(step_bytes, strips) : 0;
+        has_next && strips >= FR_GEMM_PREFETCH_DEPTH ? fr_ceil_div(step_bytes, strips) : 0;
 }
 
 static void multiply_block(const schedule *s, const block *b) {
@@ -186,8 +189,7 @@ static void choose_blocks(schedule *s, size_t thread_count) {
     /* A single strip uses each weight once, so there is nothing to keep in a cache. */
     s->block_depth = strips == 1 ? depth : fr_ceil_div(depth, fr_ceil_div(depth, MOST_BLOCK_DEPTH));
     s->block_depth = fr_round_up(s->block_depth, FR_MAX(s->product->b.section_depth, 1));
-    const size_t block_panels =
-        strips == 1 ? s->panel_count : BLOCK_ELEMENTS / (s->block_depth * gemm->tile_columns);
+    const size_t block_panels = strips == 1 ? s->panel_count : BLOCK_PANEL_ROWS / s->block_depth;
     s->column_blocks = fr_ceil_div(s->panel_count, FR_MAX(block_panels, 1));
     const bool stays_cached = s->column_blocks == 1 && s->block_depth == depth;
     s->row_blocks = fr_ceil_div(rows, stays_cached ? CACHED_BLOCK_ROWS : MOST_BLOCK_ROWS);
