@@ -144,6 +144,7 @@ def test_a_wheel_installs(venv, tmp_path):
     check_package_and_command(venv, tmp_path)
 
 
+@pytest.mark.full
 def test_pip_installs_from_git(venv, tmp_path):
     # A repository of the files as they are now, committed or not.
     repository = tmp_path / "repository.git"
