@@ -132,7 +132,6 @@ NOT_PROBED = re.compile(
 )
 REFUSED_TYPES = {
     "Col2Im": {"string"},  # text has no sum
-    "DequantizeLinear": {"float8e8m0"},  # such a scale needs output_dtype, which no case sets
 }
 
 
