@@ -49,5 +49,39 @@ static void FR_KERNEL(pool_average_f32)(const fr_pooling_run *run) {
     pool(*run, true);
 }
 
-const fr_pooling_kernels FR_KERNEL(fr_pooling_kernels) = {FR_KERNEL(pool_largest_f32),
-                                                          FR_KERNEL(pool_average_f32)};
+FR_INLINE void largest_along(float *y, const float *x, size_t count, size_t step, size_t taps,
+                             size_t tap_step) {
+    int32_t places[VF32_LANES];
+    for (size_t lane = 0; lane < VF32_LANES; lane++)
+        places[lane] = (int32_t)(FR_MIN(lane, count - 1) * step);
+    for (size_t next = 0; next < count; next += VF32_LANES) {
+        /* A last vector overlaps the one before it, in place of being short. */
+        const size_t i = FR_MIN(next, count - FR_MIN(count, VF32_LANES));
+        vf32 largest = vf32_splat(-INFINITY);
+        for (size_t tap = 0; tap < taps; tap++) {
+            const float *source = x + i * step + tap * tap_step;
+            largest = vf32_max(
+                step == 1 ? vf32_load_upto(source, count) : vf32_gather(source, places), largest);
+        }
+        vf32_store_upto(y + i, largest, count);
+    }
+}
+
+/* The usual windows get loops of their own, with nothing left to count inside. */
+static void FR_KERNEL(pool_largest_along_f32)(float *y, const float *x, size_t count, size_t step,
+                                              size_t taps, size_t tap_step) {
+    const bool is_long = count >= VF32_LANES;
+    if (is_long && step == 1 && taps == 2)
+        largest_along(y, x, count, 1, 2, tap_step);
+    else if (is_long && step == 1 && taps == 3)
+        largest_along(y, x, count, 1, 3, tap_step);
+    else if (is_long && step == 2 && taps == 2 && tap_step == 1)
+        largest_along(y, x, count, 2, 2, 1);
+    else if (is_long && step == 2 && taps == 3 && tap_step == 1)
+        largest_along(y, x, count, 2, 3, 1);
+    else
+        largest_along(y, x, count, step, taps, tap_step);
+}
+
+const fr_pooling_kernels FR_KERNEL(fr_pooling_kernels) = {
+    FR_KERNEL(pool_largest_f32), FR_KERNEL(pool_average_f32), FR_KERNEL(pool_largest_along_f32)};

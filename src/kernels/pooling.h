@@ -1,4 +1,4 @@
-/* Pooling of a run of output pixels, in images whose channels are last. */
+/* Pooling of a run of output pixels, mostly in images whose channels are last. */
 #ifndef FR_KERNELS_POOLING_H
 #define FR_KERNELS_POOLING_H
 
@@ -17,6 +17,10 @@ typedef struct fr_pooling_run {
 typedef struct fr_pooling_kernels {
     void (*largest)(const fr_pooling_run *run); /* ignores NaN */
     void (*average)(const fr_pooling_run *run);
+
+    /* For images whose channels are first: y[i] is the largest x[i * step + tap * tap_step]. */
+    void (*largest_along)(float *y, const float *x, size_t count, size_t step, size_t taps,
+                          size_t tap_step);
 } fr_pooling_kernels;
 
 #endif

@@ -194,3 +194,11 @@ def test_large_images_are_read_without_a_padded_copy(seed):
     feeds = {"x": x.transpose(0, 2, 3, 1).copy()}
     (found,) = session(make_model(nodes, feeds, ["y"], {"w": w}), threads=2).run(None, feeds)
     np.testing.assert_allclose(found, expected, atol=2e-5)
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_max_pool_of_wide_planes(seed):
+    rng = np.random.default_rng(seed)
+    attrs, _ = draw_window(rng, 2)
+    x = normal(rng, 2, 3, rng.integers(8, 14), rng.integers(60, 90))
+    check("MaxPool", [x], {**attrs, "ceil_mode": seed % 2}, opset=22, expected=onnxruntime_oracle)

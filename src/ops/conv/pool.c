@@ -186,6 +186,8 @@ static fr_status pool_run(fr_call *call) {
         job.y = fr_call_write(call, 0, FR_FLOAT64);
         return run_job(call, &job);
     }
+    if (fr_pool_suits_planes(pool, &job.window))
+        return fr_pool_planes(call, &job.window);
     fr_image image;
     FR_TRY(fr_image_stage(
         call, &(fr_staging){.is_channels_last = pool->is_channels_last, .repeats = 1}, &image));

@@ -18,4 +18,7 @@ typedef struct fr_pool_attrs {
 /* The order of a norm, which was a float in opset 1. */
 double fr_pool_parse_power(fr_parser *parser);
 
+bool fr_pool_suits_planes(const fr_pool_attrs *pool, const fr_window *window);
+fr_status fr_pool_planes(fr_call *call, const fr_window *window);
+
 #endif

@@ -99,7 +99,8 @@ static fr_status move_conv(fr_node *node, fr_error *err) {
 }
 
 static fr_status move_pool(fr_node *node, fr_error *err) {
-    if (node->output_count > 1 && node->outputs[1])
+    /* A maximum is as quick with the channels first, so it joins a region but starts none. */
+    if (fr_node_is(node, "MaxPool") && (node->outputs[1] || !twin_of(node, fr_node_input(node, 0))))
         return FR_OK;
     ((fr_pool_attrs *)node->attrs)->is_channels_last = true;
     FR_TRY(move_input(node, 0, node->outputs[0]->info.rank, err));
