@@ -1,0 +1,38 @@
+// Bundles the TypeScript into dist/. Every bundle, module and addon lies directly in that folder,
+// so that `new URL('./NAME', import.meta.url)` means the same in all the sources.
+import { readFileSync } from 'node:fs';
+import { fileURLToPath } from 'node:url';
+
+import { build } from 'esbuild';
+
+const root = fileURLToPath(new URL('../../..', import.meta.url));
+const { version } = JSON.parse(readFileSync(`${root}/package.json`, 'utf8'));
+
+const forNode = { platform: 'node', packages: 'external' };
+const forBrowsers = { platform: 'browser', packages: 'external' };
+const asCommonJs = {
+  format: 'cjs',
+  define: { 'import.meta.url': 'moduleUrl' },
+  banner: {
+    js: `'use strict';\nconst moduleUrl = require('node:url').pathToFileURL(__filename).href;`,
+  },
+};
+
+/** The file in dist/, its source in bindings/js/src/, and esbuild's options. */
+const bundles = [];
+
+await Promise.all(
+  bundles.map(([file, source, options]) =>
+    build({
+      absWorkingDir: root,
+      entryPoints: [`bindings/js/src/${source}`],
+      outfile: `dist/${file}`,
+      bundle: true,
+      format: 'esm',
+      target: 'es2022',
+      logLevel: 'warning',
+      ...options,
+      define: { FERRULE_VERSION: JSON.stringify(version), ...options.define },
+    }),
+  ),
+);

@@ -1,0 +1,91 @@
+/**
+ * What the Node-API addon and the WebAssembly module each offer: ferrule.h, in JavaScript's terms.
+ *
+ * Requests and results are plain data, so they can be posted to a worker. All that ONNX Runtime's
+ * interface adds (option names, env, provider choice, Tensor, checks, release) lies above this.
+ * A failure is an Error whose message is the library's.
+ */
+
+/** A name and a value for fr_options_set or fr_run_options_set. They are applied in order. */
+export type Setting = readonly [name: string, value: string];
+
+export interface ExternalFile {
+  /** What the model calls it. */
+  readonly name: string;
+  readonly bytes: Uint8Array;
+}
+
+/** The buffers are the user's: an engine neither writes to them nor transfers them. */
+export interface LoadRequest {
+  /** A path only if the engine `readsFiles`. */
+  readonly model: Uint8Array | string;
+  readonly settings: readonly Setting[];
+  readonly externalFiles: readonly ExternalFile[];
+}
+
+/** An fr_port. */
+export interface Port {
+  readonly name: string;
+  /** As ONNX spells it, such as "seq(tensor(float))". */
+  readonly type: string;
+  readonly isTensor: boolean;
+  /** An fr_dtype. */
+  readonly dtype: number;
+  /** A free dimension is its name, or "" if it has none. Empty if the rank is unknown. */
+  readonly shape: readonly (number | string)[];
+}
+
+export interface Ports {
+  readonly inputs: readonly Port[];
+  readonly outputs: readonly Port[];
+  /** Inputs that have a default value. */
+  readonly overridable: readonly Port[];
+}
+
+/** Elements lie as ferrule.h says, so one that is narrower than a byte takes a byte. */
+export interface Feed {
+  readonly name: string;
+  /** An fr_dtype. */
+  readonly dtype: number;
+  readonly dims: readonly number[];
+  /** The user's, and known to be of the size that `dtype` and `dims` call for. */
+  readonly data: ArrayBufferView | readonly string[];
+}
+
+export interface Output {
+  /** An fr_dtype. */
+  readonly dtype: number;
+  readonly dims: number[];
+  /** Exactly the elements, and the caller's to keep. */
+  readonly data: ArrayBuffer | string[];
+}
+
+export interface RunRequest {
+  /** Tells a session's runs apart, for `cancel`. */
+  readonly id: number;
+  readonly feeds: readonly Feed[];
+  /** Names of outputs that are tensors; never empty. */
+  readonly fetches: readonly string[];
+  readonly settings: readonly Setting[];
+}
+
+export interface EngineSession {
+  readonly ports: Ports;
+  /** One output for each fetch; null for an empty optional. Runs may overlap. */
+  run(request: RunRequest): Promise<(Output | null)[]>;
+  /** Makes the run fail soon, if it has not ended. */
+  cancel(id: number): void;
+  /** Writes the profile, if one is being taken; where it can, before it returns. */
+  endProfiling(): Promise<void> | undefined;
+  /** Called once, when no run is in flight, and nothing is called after it. */
+  release(): Promise<void>;
+}
+
+/** An engine prints the library's log itself; the settings say from which severity. */
+export interface Engine {
+  readonly kind: 'native' | 'wasm';
+  readonly readsFiles: boolean;
+  /** fr_provider_check: rejects with the reason why the provider cannot start. */
+  checkProvider(name: string): Promise<void>;
+  load(request: LoadRequest): Promise<EngineSession>;
+}
