@@ -157,7 +157,7 @@ def test_heavy_operators_count_their_operations(profile, save_model, inputs, nod
         )
     )
     counts = [each["operations"] for each in profile()["nodes"]]
-    assert [count for count in counts if count] == [operations]  # a change of layout counts none
+    assert sum(counts) == max(counts) == operations  # a change of layout counts none
 
 
 def test_the_models_text_stays_text(run_ferrule, parse_model, tmp_path):
