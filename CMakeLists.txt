@@ -19,6 +19,11 @@ set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_C_FLAGS_RELEASE "-O2 -DNDEBUG")
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL wasm32) # see cmake/WasmToolchain.cmake
+  set(FERRULE_WASM ON)
+  set(CMAKE_POSITION_INDEPENDENT_CODE OFF)
+  set(CMAKE_C_FLAGS_RELEASE "-Os -DNDEBUG")
+endif()
 
 # Contraction is off so that results do not depend on where a compiler chooses to fuse.
 add_compile_options(-Wall -Wextra -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes
@@ -38,6 +43,13 @@ if(APPLE)
 else()
   add_compile_options(-ffunction-sections -fdata-sections)
   add_link_options(LINKER:--gc-sections)
+endif()
+
+if(FERRULE_WASM)
+  add_compile_options(-matomics)
+  add_subdirectory(src)
+  add_subdirectory(bindings/js/wasm)
+  return()
 endif()
 
 include(GNUInstallDirs)

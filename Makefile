@@ -1,6 +1,7 @@
 # The everyday commands. CMake does the building, and all that is made goes under build/.
 #
 #   make             the libraries and the command, in build/release
+#   make wasm        the WebAssembly modules, in dist/; needs clang 19 and wasi-libc
 #   make demo        classify some handwritten digits
 #   make install     into PREFIX
 #   make test        the C and Python tests
@@ -24,6 +25,9 @@ VENV := build/venv
 BIN := $(VENV)/bin
 WITH_TESTS := -DFERRULE_TESTS=ON -DFERRULE_PYTHON=ON -DPython_EXECUTABLE="$(CURDIR)/$(BIN)/python"
 C_FILES = $(shell find bench bindings cli examples include src tests tools -name '*.[ch]')
+WASM_FILES = $(wildcard bindings/js/wasm/*.c src/base/wasm/*.c)
+WASM_FLAGS := --target=wasm32-wasi -matomics -msimd128 -std=c11 -D_GNU_SOURCE -DFR_ISA_SIMD128 \
+	-Iinclude -Isrc -isystem /usr/include/wasm32-wasi
 SELECTION := -m "not full"
 
 # $(call build,FOLDER,CMAKE OPTIONS)
@@ -40,11 +44,14 @@ PYTHONPATH="$(CURDIR)/$1/python" $2 $(BIN)/python -m pytest -q --numprocesses=$(
 @$(BIN)/python tools/count_tests.py $1
 endef
 
-.PHONY: all demo install test check-full check-isa sanitize lint bench operator-table option-table clean
+.PHONY: all wasm demo install test check-full check-isa sanitize lint bench operator-table option-table clean
 .NOTPARALLEL:
 
 all:
 	$(call build,build/release)
+
+wasm:
+	node bindings/js/scripts/build-wasm.js $(CMAKE_ARGS)
 
 demo: all
 	build/release/classify_digits examples/digits/digits.onnx examples/digits/samples.txt
@@ -83,7 +90,9 @@ lint: $(VENV)/has-lint
 	MYPYPATH=bindings/python/dropin $(BIN)/mypy --package onnxruntime
 	$(BIN)/python tools/check_includes.py
 	cmake -S . -B build/release --log-level=WARNING $(WITH_TESTS) $(CMAKE_ARGS)
-	@echo $(filter %.c,$(C_FILES)) | xargs -n 8 -P $(JOBS) $(BIN)/clang-tidy -p build/release --quiet
+	@echo $(filter-out $(WASM_FILES),$(filter %.c,$(C_FILES))) | \
+		xargs -n 8 -P $(JOBS) $(BIN)/clang-tidy -p build/release --quiet
+	@$(BIN)/clang-tidy --quiet $(WASM_FILES) src/kernels/activation.c -- $(WASM_FLAGS)
 
 bench: $(VENV)/has-bench
 	$(call build,build/release,$(WITH_TESTS))

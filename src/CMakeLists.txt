@@ -1,5 +1,3 @@
-find_package(Threads REQUIRED)
-
 # What the library's own code, and tests of its insides, are compiled with.
 add_library(ferrule_internal INTERFACE)
 target_include_directories(ferrule_internal INTERFACE . ../include)
@@ -9,6 +7,16 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 file(GLOB kernel_sources CONFIGURE_DEPENDS kernels/*.c)
 list(FILTER kernel_sources EXCLUDE REGEX "/dispatch\\.c$")
 list(REMOVE_ITEM sources ${kernel_sources} "")
+
+# In WebAssembly, each file of base/wasm takes the place of its namesake in base.
+file(GLOB wasm_sources CONFIGURE_DEPENDS base/wasm/*.c)
+if(FERRULE_WASM)
+  list(TRANSFORM wasm_sources REPLACE "/wasm/([a-z]+\\.c)$" "/\\1" OUTPUT_VARIABLE replaced)
+  list(REMOVE_ITEM sources ${replaced})
+  list(FILTER sources EXCLUDE REGEX "/kernels/dispatch\\.c$")
+else()
+  list(REMOVE_ITEM sources ${wasm_sources})
+endif()
 
 add_library(ferrule_core OBJECT ${sources})
 target_link_libraries(ferrule_core PRIVATE ferrule_internal)
@@ -35,6 +43,12 @@ endfunction()
 
 set(vectorise $<$<CONFIG:Release>:-O3>)
 add_kernels(scalar)
+if(FERRULE_WASM)
+  # A host refuses a module with instructions that it lacks, so each table gets a module of its own.
+  add_kernels(simd128 FLAGS -msimd128 -O2)
+  add_kernels(relaxed FLAGS -msimd128 -mrelaxed-simd -O2)
+  return()
+endif()
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
   set(avx2 -mavx2 -mfma -mf16c ${vectorise})
   add_kernels(avx2 FLAGS ${avx2})
@@ -55,6 +69,7 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ARM64)$")
   add_kernels(neon FLAGS ${vectorise} $<$<C_COMPILER_ID:GNU>:-fno-schedule-insns>)
 endif()
 
+find_package(Threads REQUIRED)
 add_library(ferrule_static STATIC ${objects})
 add_library(ferrule_shared SHARED ${objects})
 foreach(library ferrule_static ferrule_shared)

@@ -179,24 +179,12 @@ fr_status fr_files_write(const fr_file_contents *files, size_t count, fr_error *
     return status;
 }
 
-fr_status fr_file_write(const char *path, const fr_string *parts, size_t part_count,
-                        fr_error *err) {
-    return fr_files_write(&(fr_file_contents){path, parts, part_count}, 1, err);
-}
-
 fr_status fr_path_resolve(fr_arena *arena, const char *path, const char **resolved, fr_error *err) {
     char target[PATH_MAX];
     if (!realpath(path, target))
         return fail_on("open", path, errno, err);
     *resolved = fr_arena_string(arena, target);
     return *resolved ? FR_OK : fr_out_of_memory(err);
-}
-
-const char *fr_path_folder(fr_arena *arena, const char *path) {
-    const char *slash = strrchr(path, '/');
-    if (!slash)
-        return ".";
-    return slash == path ? "/" : fr_arena_text(arena, path, (size_t)(slash - path));
 }
 
 bool fr_path_is_plain_file(const char *path) {

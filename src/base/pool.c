@@ -1,39 +1,23 @@
-/* Each thread owns an equal share of a job and claims chunks of it; when that is done it claims
- * from the other shares. Successive steps therefore tend to find their data in the cache that wrote
- * it, yet a slow or sleeping thread holds nobody up. */
+/* A pool with POSIX threads of its own. */
 #include "base/pool.h"
 
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
-#include <stdalign.h>
-#include <stdatomic.h>
 #include <string.h>
 
 #include "base/clock.h"
 #include "base/cpu.h"
+#include "base/job.h"
 #include "base/thread.h"
-
-/* Handing a job over costs about a microsecond (Zen 3); below a few times that, nobody gains. */
-#define LEAST_SHARED_COST 16000
-#define LEAST_CHUNK_COST 4000
-#define CHUNKS_PER_SHARE 8
 
 /* Bridges the gap between two steps of a run; waking a sleeper takes about as long. */
 #define SPIN_NS 80000
 
 typedef struct member {
-    alignas(FR_ALIGNMENT) atomic_size_t next; /* the first unclaimed item of this thread's share */
-    size_t end;
     fr_pool *pool;
     pthread_t thread;
 } member;
-
-typedef struct job {
-    fr_task task;
-    const void *context;
-    size_t chunk;
-} job;
 
 struct fr_pool {
     const fr_allocator *allocator;
@@ -41,16 +25,17 @@ struct fr_pool {
     size_t started_count; /* members 1 to this one have a thread */
     unsigned started_in;  /* the process generation that started them, or 0 */
     bool spins;
+    member *members; /* after the shares */
     fr_monitor sleep;
     atomic_bool taken; /* by the caller whose job the workers serve */
 
     alignas(FR_ALIGNMENT) atomic_uint epoch; /* counts jobs; idle workers watch it */
     atomic_bool open, stopping;
     atomic_uint sleeping;
-    job job;
+    fr_job job;
 
     alignas(FR_ALIGNMENT) atomic_uint inside; /* workers that may be reading `job` */
-    member members[];
+    fr_share shares[];
 };
 
 /* Rises in a forked child, which inherits pools but none of their threads. */
@@ -65,17 +50,7 @@ static void watch_forks(void) {
 }
 
 static void work(fr_pool *pool, size_t thread) {
-    const job current = pool->job;
-    for (size_t i = 0; i < pool->thread_count; i++) {
-        member *owner = &pool->members[(thread + i) % pool->thread_count];
-        for (;;) {
-            const size_t begin =
-                atomic_fetch_add_explicit(&owner->next, current.chunk, memory_order_relaxed);
-            if (begin >= owner->end)
-                break;
-            current.task(current.context, begin, FR_MIN(begin + current.chunk, owner->end), thread);
-        }
-    }
+    fr_job_work(pool->job, pool->shares, pool->thread_count, thread);
 }
 
 static void await_epoch_after(fr_pool *pool, unsigned seen) {
@@ -148,7 +123,8 @@ static bool workers_started(const fr_pool *pool) {
 }
 
 static size_t pool_bytes(size_t thread_count) {
-    return fr_size_add(sizeof(fr_pool), fr_size_mul(thread_count, sizeof(member)));
+    return fr_size_add(sizeof(fr_pool),
+                       fr_size_mul(thread_count, sizeof(fr_share) + sizeof(member)));
 }
 
 fr_pool *fr_pool_create(const fr_allocator *allocator, size_t thread_count, bool spins) {
@@ -159,6 +135,7 @@ fr_pool *fr_pool_create(const fr_allocator *allocator, size_t thread_count, bool
     pool->allocator = allocator;
     pool->thread_count = thread_count;
     pool->spins = spins;
+    pool->members = (member *)(pool->shares + thread_count);
     return pool;
 }
 
@@ -179,21 +156,10 @@ size_t fr_pool_thread_count(const fr_pool *pool) {
     return pool ? pool->thread_count : 1;
 }
 
-static void share_out(fr_pool *pool, size_t count) {
-    const size_t share = count / pool->thread_count, extra = count % pool->thread_count;
-    size_t begin = 0;
-    for (size_t i = 0; i < pool->thread_count; i++) {
-        atomic_store_explicit(&pool->members[i].next, begin, memory_order_relaxed);
-        begin += share + (i < extra);
-        pool->members[i].end = begin;
-    }
-}
-
 void fr_parallel(fr_pool *pool, size_t count, size_t item_cost, fr_task task, const void *context) {
     if (count == 0)
         return;
-    if (count == 1 || fr_pool_thread_count(pool) == 1 ||
-        fr_size_mul(count, item_cost) < LEAST_SHARED_COST ||
+    if (!fr_job_is_worth_sharing(pool, count, item_cost) ||
         atomic_exchange_explicit(&pool->taken, true, memory_order_acquire)) {
         task(context, 0, count, 0);
         return;
@@ -201,9 +167,8 @@ void fr_parallel(fr_pool *pool, size_t count, size_t item_cost, fr_task task, co
     if (!workers_started(pool))
         start_workers(pool);
 
-    const size_t even_chunk = count / (pool->thread_count * CHUNKS_PER_SHARE);
-    pool->job = (job){task, context, FR_MAX(even_chunk, fr_ceil_div(LEAST_CHUNK_COST, item_cost))};
-    share_out(pool, count);
+    pool->job =
+        (fr_job){task, context, fr_job_deal(pool->shares, pool->thread_count, count, item_cost)};
     atomic_store(&pool->open, true);
     announce(pool);
     work(pool, 0);

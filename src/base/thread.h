@@ -2,15 +2,24 @@
 #ifndef FR_BASE_THREAD_H
 #define FR_BASE_THREAD_H
 
-#include <pthread.h>
-
 #include "base/common.h"
 
 /* A lock with one condition to wait for. */
+#ifdef __wasm__
+#include <stdatomic.h>
+
+typedef struct fr_monitor {
+    atomic_bool is_held;
+    atomic_int changes;
+} fr_monitor;
+#else
+#include <pthread.h>
+
 typedef struct fr_monitor {
     pthread_mutex_t mutex;
     pthread_cond_t changed;
 } fr_monitor;
+#endif
 
 void fr_monitor_init(fr_monitor *monitor);
 void fr_monitor_deinit(fr_monitor *monitor);

@@ -85,7 +85,7 @@ FR_INLINE float fr_pow_f32(float base, float exponent) {
     const float power = (float)fr_exp_f64(exponent * fr_log_magnitude_f32(base));
     const bool is_whole = floorf(exponent) == exponent;
     const bool is_odd = is_whole & (floorf(exponent / 2) != exponent / 2);
-    const float magnitude = (fabsf(base) == 1) | (exponent == 0) ? 1.0F : power;
+    const float magnitude = ((fabsf(base) == 1) | (exponent == 0)) ? 1.0F : power;
     const bool is_undefined = (base < 0) & (base > -INFINITY) & !is_whole;
     return is_undefined ? NAN : copysignf(magnitude, is_odd ? base : 1.0F);
 }

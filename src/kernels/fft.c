@@ -4,6 +4,7 @@
 
 /* Operands never overlap, which the compiler cannot see for so many pointers. */
 #if defined(__clang__)
+#pragma clang diagnostic ignored "-Wpass-failed" /* some targets have no vectors */
 #define INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
 #else
 #define INDEPENDENT _Pragma("GCC ivdep")

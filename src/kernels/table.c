@@ -12,3 +12,10 @@ const fr_kernels FR_KERNEL(fr_kernels) = {
 #include "kernels/groups.inc"
 #undef FR_GROUP
 };
+
+#ifdef __wasm__
+/* A module has this table alone: the host chooses among modules. */
+const fr_kernels *fr_kernels_get(void) {
+    return &FR_KERNEL(fr_kernels);
+}
+#endif

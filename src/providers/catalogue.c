@@ -12,8 +12,15 @@ static fr_status start_cpu(const fr_property *options, size_t option_count,
     return FR_OK;
 }
 
-static const fr_provider_entry entries[] = {{"cuda", NULL},  {"dml", NULL},  {"webgpu", NULL},
-                                            {"webgl", NULL}, {"wasm", NULL}, {"cpu", start_cpu}};
+#ifdef __wasm__
+#define START_WASM start_cpu
+#else
+#define START_WASM NULL
+#endif
+
+static const fr_provider_entry entries[] = {{"cuda", NULL},       {"dml", NULL},
+                                            {"webgpu", NULL},     {"webgl", NULL},
+                                            {"wasm", START_WASM}, {"cpu", start_cpu}};
 
 const fr_provider_entry *fr_provider_entry_at(size_t index) {
     return index < FR_COUNT_OF(entries) ? &entries[index] : NULL;

@@ -13,6 +13,8 @@
 #include "kernels/simd/avx512.h"
 #elif defined(FR_ISA_NEON)
 #include "kernels/simd/neon.h"
+#elif defined(FR_ISA_SIMD128) || defined(FR_ISA_RELAXED)
+#include "kernels/simd/wasm.h"
 #else
 #include "kernels/simd/scalar.h"
 #endif

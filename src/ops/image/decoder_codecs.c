@@ -1,6 +1,5 @@
 /* JPEG through libjpeg-turbo and PNG through libpng, each loaded when an image needs it. Only their
  * interfaces with opaque handles are used, which are the same in every version. */
-#include <setjmp.h>
 #include <string.h>
 
 #include "base/library.h"
@@ -94,6 +93,15 @@ static const fr_library png_library = {
                                 SYMBOL(libpng, png_read_row),
                                 {0}}};
 
+#ifdef __wasm__
+/* Its C library has no setjmp, and no library loads there. */
+fr_status fr_decode_png(fr_call *call, const uint8_t *bytes, size_t size, fr_picture *picture) {
+    (void)bytes, (void)size, (void)picture;
+    return fr_library_load(&png_library, &(libpng){0}, call->err);
+}
+#else
+#include <setjmp.h>
+
 typedef struct png_reading {
     libpng lib;
     void *png, *info;
@@ -166,3 +174,4 @@ fr_status fr_decode_png(fr_call *call, const uint8_t *bytes, size_t size, fr_pic
     current = NULL;
     return status;
 }
+#endif
