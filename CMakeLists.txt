@@ -7,6 +7,7 @@ project(ferrule VERSION ${version} DESCRIPTION "An ONNX inference runtime" LANGU
 option(FERRULE_PYTHON "Assemble the Python package in <build>/python" OFF)
 option(FERRULE_TESTS "Build the C tests, which need cmocka" OFF)
 option(FERRULE_WERROR "Treat warnings as errors" OFF)
+set(FERRULE_NODE_API_DIR "" CACHE PATH "Node-API's headers, to build the addon for Node.js")
 set(FERRULE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 set(FERRULE_SIMDE_DIR "" CACHE PATH "For tests: SIMDe's headers, to emulate AVX-512 on AVX2")
 
@@ -62,6 +63,9 @@ target_link_libraries(classify_digits PRIVATE ferrule::static)
 
 if(FERRULE_PYTHON)
   add_subdirectory(bindings/python)
+endif()
+if(FERRULE_NODE_API_DIR)
+  add_subdirectory(bindings/js/addon)
 endif()
 if(FERRULE_TESTS)
   add_executable(operator_table tools/operator_table.c)

@@ -1,10 +1,12 @@
-# The everyday commands. CMake does the building, and all that is made goes under build/.
+# The everyday commands. CMake does the building, and all that is made goes under build/ and dist/.
 #
 #   make             the libraries and the command, in build/release
 #   make wasm        the WebAssembly modules, in dist/; needs clang 19 and wasi-libc
+#   make js          the whole npm package, in dist/
 #   make demo        classify some handwritten digits
 #   make install     into PREFIX
-#   make test        the C and Python tests
+#   make test        the C, Python and JavaScript tests
+#   make test-js     only the JavaScript tests
 #   make check-full  those, and the tests that need large models
 #   make check-isa   the NEON and AVX-512 kernels under emulation; part of check-full
 #   make sanitize    the tests under ASan and UBSan
@@ -29,6 +31,9 @@ WASM_FILES = $(wildcard bindings/js/wasm/*.c src/base/wasm/*.c)
 WASM_FLAGS := --target=wasm32-wasi -matomics -msimd128 -std=c11 -D_GNU_SOURCE -DFR_ISA_SIMD128 \
 	-Iinclude -Isrc -isystem /usr/include/wasm32-wasi
 SELECTION := -m "not full"
+JS_TESTS = $(wildcard bindings/js/test/*.test.js)
+NODE_MODULES := node_modules/.package-lock.json
+HAS_NODE := $(shell command -v npm >/dev/null && node -p 'parseInt(process.versions.node) < 20 ? "" : 1')
 
 # $(call build,FOLDER,CMAKE OPTIONS)
 define build
@@ -44,7 +49,8 @@ PYTHONPATH="$(CURDIR)/$1/python" $2 $(BIN)/python -m pytest -q --numprocesses=$(
 @$(BIN)/python tools/count_tests.py $1
 endef
 
-.PHONY: all wasm demo install test check-full check-isa sanitize lint bench operator-table option-table clean
+.PHONY: all wasm js demo install test test-js check-full check-isa sanitize lint bench clean
+.PHONY: operator-table option-table
 .NOTPARALLEL:
 
 all:
@@ -53,16 +59,26 @@ all:
 wasm:
 	node bindings/js/scripts/build-wasm.js $(CMAKE_ARGS)
 
+js: wasm $(NODE_MODULES)
+	npm run --silent build
+	node bindings/js/scripts/build-addon.js build/release $(CMAKE_ARGS)
+
 demo: all
 	build/release/classify_digits examples/digits/digits.onnx examples/digits/samples.txt
 
 install: all
 	cmake --install build/release --strip --prefix "$(PREFIX)"
 
+test-js: js
+	node --test --test-concurrency=$(JOBS) --test-reporter=spec --test-reporter-destination=stdout \
+		--test-reporter=junit --test-reporter-destination=build/release/node.xml $(JS_TESTS)
+
 check-full: SELECTION := --ignore=tests/isa
+check-full: JS_TESTS += $(wildcard bindings/js/test/full/*.test.js)
 check-full: check-isa
 test check-full: $(VENV)/has-test
 	$(call build,build/release,$(WITH_TESTS))
+	$(if $(HAS_NODE),$(MAKE) test-js JS_TESTS="$(JS_TESTS)",rm -f build/release/node.xml)
 	$(call run_tests,build/release,,$(SELECTION))
 
 # Says what it skips for want of a tool: a cross compiler, qemu, SIMDe, or cmocka for Arm.
@@ -82,14 +98,16 @@ sanitize: $(VENV)/has-test
 	$(call run_tests,build/sanitize,LD_PRELOAD="$(PRELOAD)" LSAN_OPTIONS=detect_leaks=0, \
 		$(SELECTION) --ignore=tests/packaging --capture=sys)
 
-lint: $(VENV)/has-lint
+lint: $(VENV)/has-lint $(NODE_MODULES)
 	@$(BIN)/clang-format --dry-run --Werror $(C_FILES)
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
 	$(BIN)/mypy
 	MYPYPATH=bindings/python/dropin $(BIN)/mypy --package onnxruntime
 	$(BIN)/python tools/check_includes.py
-	cmake -S . -B build/release --log-level=WARNING $(WITH_TESTS) $(CMAKE_ARGS)
+	npm run --silent lint
+	cmake -S . -B build/release --log-level=WARNING $(WITH_TESTS) $(CMAKE_ARGS) \
+		-DFERRULE_NODE_API_DIR="$(CURDIR)/node_modules/node-api-headers/include"
 	@echo $(filter-out $(WASM_FILES),$(filter %.c,$(C_FILES))) | \
 		xargs -n 8 -P $(JOBS) $(BIN)/clang-tidy -p build/release --quiet
 	@$(BIN)/clang-tidy --quiet $(WASM_FILES) src/kernels/activation.c -- $(WASM_FLAGS)
@@ -105,7 +123,10 @@ operator-table option-table: %-table:
 	mv build/$*s.md docs/$*s.md
 
 clean:
-	rm -rf build
+	rm -rf build dist
+
+$(NODE_MODULES): package-lock.json
+	npm ci --ignore-scripts --no-audit --no-fund --loglevel=error
 
 # pip reads dependency groups from version 25.1.
 $(VENV)/has-%: pyproject.toml

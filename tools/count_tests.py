@@ -1,14 +1,16 @@
-"""Prints how many tests passed in build folders, from the logs that ctest and pytest left there."""
+"""Prints how many tests passed in build folders, from the logs that the test runners left there."""
 
 import argparse
 import re
 import sys
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 from xml.etree import ElementTree
 
 CMOCKA_OUTCOMES = {"OK": "passed", "FAILED": "failed", "ERROR": "failed", "SKIPPED": "skipped"}
 NO_CMOCKA = "all skipped, because cmocka is not installed (Debian: libcmocka-dev)"
+NO_NODE = "all skipped, because Node.js 20 or later is not installed"
 
 
 def count_c_tests(build: Path) -> Counter[str] | None:
@@ -23,7 +25,7 @@ def count_c_tests(build: Path) -> Counter[str] | None:
     return Counter(CMOCKA_OUTCOMES[outcome] for outcome in outcomes)
 
 
-def pytest_outcome(case: ElementTree.Element) -> str:
+def junit_outcome(case: ElementTree.Element) -> str:
     if case.find("failure") is not None or case.find("error") is not None:
         return "failed"
     skipped = case.find("skipped")
@@ -32,8 +34,18 @@ def pytest_outcome(case: ElementTree.Element) -> str:
     return "known to fail" if skipped.get("type") == "pytest.xfail" else "skipped"
 
 
-def count_python_tests(build: Path) -> Counter[str]:
-    return Counter(map(pytest_outcome, ElementTree.parse(build / "pytest.xml").iter("testcase")))
+def count_junit(report: Path) -> Counter[str]:
+    return Counter(map(junit_outcome, ElementTree.parse(report).iter("testcase")))
+
+
+def count_tests(build: Path) -> Iterator[tuple[str, Counter[str], str]]:
+    """Yield each language, its outcomes, and what to say if it has none."""
+    c_counts = count_c_tests(build)
+    yield "C", c_counts or Counter(), NO_CMOCKA if c_counts is None else "none ran"
+    yield "Python", count_junit(build / "pytest.xml"), "none ran"
+    if not re.search(r"^FERRULE_SANITIZE:\w+=.", (build / "CMakeCache.txt").read_text(), re.M):
+        report = build / "node.xml"
+        yield "JavaScript", count_junit(report) if report.exists() else Counter(), NO_NODE
 
 
 def main() -> int:
@@ -44,11 +56,10 @@ def main() -> int:
 
     failed = skipped = False
     for build in args.builds:
-        for language, counts in ("C", count_c_tests(build)), ("Python", count_python_tests(build)):
-            parts = [f"{count} {outcome}" for outcome, count in (counts or Counter()).most_common()]
-            summary = NO_CMOCKA if counts is None else ", ".join(parts) or "none ran"
-            print(f"{build}, {language} tests: {summary}")
-            failed |= counts is not None and counts["failed"] > 0
+        for language, counts, if_none in count_tests(build):
+            parts = [f"{count} {outcome}" for outcome, count in counts.most_common()]
+            print(f"{build}, {language} tests: {', '.join(parts) or if_none}")
+            failed |= counts["failed"] > 0
             skipped |= not counts or counts["skipped"] > 0
     if skipped and args.forbid_skips:
         print("Every test must run, and some did not.", file=sys.stderr)

@@ -1,6 +1,6 @@
 // Bundles the TypeScript into dist/. Every bundle, module and addon lies directly in that folder,
 // so that `new URL('./NAME', import.meta.url)` means the same in all the sources.
-import { readFileSync } from 'node:fs';
+import { copyFileSync, readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 
 import { build } from 'esbuild';
@@ -19,7 +19,12 @@ const asCommonJs = {
 };
 
 /** The file in dist/, its source in bindings/js/src/, and esbuild's options. */
-const bundles = [];
+const bundles = [
+  ['node.mjs', 'node.ts', forNode],
+  ['node.cjs', 'node.ts', { ...forNode, ...asCommonJs }],
+  ['web.mjs', 'web.ts', forBrowsers],
+  ['ferrule.min.mjs', 'web.ts', { platform: 'browser', minify: true }],
+];
 
 await Promise.all(
   bundles.map(([file, source, options]) =>
@@ -36,3 +41,8 @@ await Promise.all(
     }),
   ),
 );
+
+// TypeScript tells the typings of the two module systems apart by their extension.
+for (const file of ['index.d.mts', 'index.d.cts']) {
+  copyFileSync(`${root}/bindings/js/src/index.d.ts`, `${root}/dist/${file}`);
+}

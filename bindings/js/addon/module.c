@@ -1,0 +1,82 @@
+/* The addon's exports, which ../src/native.ts declares. */
+#include "addon.h"
+
+/* Exactly one of `job` and `call` is set: the export returns a promise, or else nothing. */
+typedef struct exported {
+    const char *name;
+    size_t argument_count;
+    const job_kind *job;
+    fr_status (*call)(napi_env env, const napi_value *arguments, fr_error *err);
+} exported;
+
+static fr_status limit_threads(napi_env env, const napi_value *arguments, fr_error *err) {
+    uint32_t count;
+    TRY_NAPI(napi_get_value_uint32(env, arguments[0], &count));
+    runner_limit_threads(env, count);
+    return FR_OK;
+}
+
+static fr_status check_provider(napi_env env, const napi_value *arguments, fr_error *err) {
+    char name[32];
+    TRY_NAPI(napi_get_value_string_utf8(env, arguments[0], name, sizeof name, NULL));
+    return fr_provider_check(name, err);
+}
+
+static fr_status cancel(napi_env env, const napi_value *arguments, fr_error *err) {
+    fr_session *session;
+    int64_t run_id;
+    TRY(read_session(env, arguments[0], &session, err));
+    TRY_NAPI(napi_get_value_int64(env, arguments[1], &run_id));
+    runner_cancel(env, session, run_id);
+    return FR_OK;
+}
+
+static fr_status end_profiling(napi_env env, const napi_value *arguments, fr_error *err) {
+    fr_session *session;
+    const char *path;
+    TRY(read_session(env, arguments[0], &session, err));
+    return fr_session_end_profiling(session, &path, err);
+}
+
+static const exported table[] = {
+    {"limitThreads", 1, .call = limit_threads},
+    {"checkProvider", 1, .call = check_provider},
+    {"load", 1, .job = &load_job},
+    {"run", 2, .job = &run_job},
+    {"cancel", 2, .call = cancel},
+    {"endProfiling", 1, .call = end_profiling},
+    {"release", 1, .job = &release_job},
+};
+
+static napi_value dispatch(napi_env env, napi_callback_info info) {
+    napi_value arguments[MOST_ARGUMENTS];
+    size_t count = MOST_ARGUMENTS;
+    void *data;
+    if (napi_get_cb_info(env, info, &count, arguments, NULL, &data) != napi_ok)
+        return NULL;
+    const exported *row = data;
+    if (row->job)
+        return runner_start(env, row->job, arguments, row->argument_count);
+    fr_error err;
+    if (row->call(env, arguments, &err) != FR_OK)
+        napi_throw_error(env, NULL, err.message);
+    return NULL;
+}
+
+static fr_status install(napi_env env, napi_value exports, fr_error *err) {
+    TRY(runner_install(env, err));
+    for (const exported *row = table; row < table + sizeof table / sizeof *table; row++) {
+        napi_value function;
+        TRY_NAPI(napi_create_function(env, row->name, NAPI_AUTO_LENGTH, dispatch, (void *)row,
+                                      &function));
+        TRY_NAPI(napi_set_named_property(env, exports, row->name, function));
+    }
+    return FR_OK;
+}
+
+NAPI_MODULE_INIT() {
+    fr_error err;
+    if (install(env, exports, &err) != FR_OK)
+        napi_throw_error(env, NULL, err.message);
+    return exports;
+}

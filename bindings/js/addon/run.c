@@ -1,0 +1,197 @@
+/* One run. The library reads the feeds where they lie, and an output's memory becomes the memory of
+ * an ArrayBuffer. */
+#include <string.h>
+
+#include "addon.h"
+
+/* Up to here a copy costs less than the finalizer of a buffer that owns foreign memory. */
+#define MOST_COPIED_BYTES 16384
+
+typedef struct running {
+    job base;
+    fr_feed *feeds;
+    const char **fetches;
+    fr_value **outputs;
+    uint32_t feed_count, fetch_count;
+} running;
+
+static fr_status read_strings(napi_env env, napi_value array, scratch *memory, void **elements,
+                              fr_error *err) {
+    uint32_t count;
+    TRY_NAPI(napi_get_array_length(env, array, &count));
+    fr_string *strings = scratch_array(memory, count, sizeof *strings);
+    if (!strings)
+        return out_of_memory(err);
+    for (uint32_t i = 0; i < count; i++) {
+        napi_value item;
+        TRY_NAPI(napi_get_element(env, array, i, &item));
+        TRY(read_text(env, item, memory, &strings[i], err));
+    }
+    *elements = strings;
+    return FR_OK;
+}
+
+static fr_status read_tensor(napi_env env, napi_value feed, scratch *memory, fr_value **tensor,
+                             fr_error *err) {
+    napi_value list, item;
+    uint32_t rank, dtype;
+    TRY(read_list(env, feed, "dims", &list, &rank, err));
+    int64_t *dims = scratch_array(memory, rank, sizeof *dims);
+    if (!dims)
+        return out_of_memory(err);
+    for (uint32_t axis = 0; axis < rank; axis++) {
+        TRY_NAPI(napi_get_element(env, list, axis, &item));
+        TRY_NAPI(napi_get_value_int64(env, item, &dims[axis]));
+    }
+    TRY_NAPI(napi_get_named_property(env, feed, "dtype", &item));
+    TRY_NAPI(napi_get_value_uint32(env, item, &dtype));
+
+    void *elements = NULL;
+    TRY_NAPI(napi_get_named_property(env, feed, "data", &item));
+    if (dtype == FR_STRING)
+        TRY(read_strings(env, item, memory, &elements, err));
+    else
+        TRY_NAPI(napi_get_typedarray_info(env, item, NULL, NULL, &elements, NULL, NULL));
+    return fr_tensor_wrap((fr_dtype)dtype, dims, rank, elements, tensor, err);
+}
+
+static fr_status read_feeds(napi_env env, running *self, napi_value request, fr_error *err) {
+    scratch *memory = &self->base.memory;
+    napi_value list, feed, name;
+    TRY(read_list(env, request, "feeds", &list, &self->feed_count, err));
+    self->feeds = scratch_array(memory, self->feed_count, sizeof *self->feeds);
+    if (!self->feeds)
+        return out_of_memory(err);
+    for (uint32_t i = 0; i < self->feed_count; i++) {
+        fr_value *tensor = NULL;
+        TRY_NAPI(napi_get_element(env, list, i, &feed));
+        TRY_NAPI(napi_get_named_property(env, feed, "name", &name));
+        TRY(read_name(env, name, memory, &self->feeds[i].name, err));
+        TRY(read_tensor(env, feed, memory, &tensor, err));
+        self->feeds[i].value = tensor;
+    }
+    return FR_OK;
+}
+
+static fr_status read_fetches(napi_env env, running *self, napi_value request, fr_error *err) {
+    scratch *memory = &self->base.memory;
+    napi_value list, name;
+    TRY(read_list(env, request, "fetches", &list, &self->fetch_count, err));
+    self->fetches = scratch_array(memory, self->fetch_count, sizeof *self->fetches);
+    self->outputs = scratch_array(memory, self->fetch_count, sizeof(fr_value *));
+    if (!self->fetches || !self->outputs)
+        return out_of_memory(err);
+    for (uint32_t i = 0; i < self->fetch_count; i++) {
+        TRY_NAPI(napi_get_element(env, list, i, &name));
+        TRY(read_name(env, name, memory, &self->fetches[i], err));
+    }
+    return FR_OK;
+}
+
+static fr_status prepare_run(napi_env env, job *base, const napi_value *arguments, fr_error *err) {
+    napi_value request = arguments[1], id, settings;
+    TRY(read_session(env, arguments[0], &base->session, err));
+    TRY_NAPI(napi_get_named_property(env, request, "id", &id));
+    TRY_NAPI(napi_get_value_int64(env, id, &base->run_id));
+
+    uint32_t count;
+    TRY(fr_run_options_create(&base->run_options, err));
+    TRY(read_list(env, request, "settings", &settings, &count, err));
+    for (uint32_t i = 0; i < count; i++) {
+        fr_property setting;
+        TRY(read_setting(env, settings, i, &base->memory, &setting, err));
+        TRY(fr_run_options_set(base->run_options, setting.key, setting.value, err));
+    }
+    TRY(read_feeds(env, (running *)base, request, err));
+    return read_fetches(env, (running *)base, request, err);
+}
+
+static fr_status execute_run(job *base, fr_error *err) {
+    const running *self = (running *)base;
+    return fr_session_run_with(base->session, base->run_options, self->feeds, self->feed_count,
+                               self->fetches, self->fetch_count, self->outputs, err);
+}
+
+static fr_status make_strings(napi_env env, const fr_value *tensor, napi_value *array,
+                              fr_error *err) {
+    const fr_string *strings = fr_value_data(tensor);
+    TRY_NAPI(napi_create_array(env, array));
+    for (uint32_t i = 0; i < fr_value_count(tensor); i++) {
+        napi_value item;
+        const char *bytes = strings[i].size ? strings[i].data : "";
+        TRY_NAPI(napi_create_string_utf8(env, bytes, strings[i].size, &item));
+        TRY_NAPI(napi_set_element(env, *array, i, item));
+    }
+    return FR_OK;
+}
+
+static void destroy_tensor(napi_env env, void *elements, void *tensor) {
+    (void)env, (void)elements;
+    fr_value_destroy(tensor);
+}
+
+/* Leaves NULL in `*tensor` if the buffer takes it over. */
+static fr_status make_buffer(napi_env env, fr_value **tensor, napi_value *buffer, fr_error *err) {
+    void *elements = fr_value_data(*tensor), *copy;
+    const size_t size = fr_value_count(*tensor) * fr_dtype_size(fr_value_dtype(*tensor));
+    if (size > MOST_COPIED_BYTES) {
+        const napi_status status =
+            napi_create_external_arraybuffer(env, elements, size, destroy_tensor, *tensor, buffer);
+        /* Node.js calls the finalizer even for a buffer that proves too long. Electron allows no
+         * foreign memory at all. */
+        if (status != napi_no_external_buffers_allowed) {
+            *tensor = NULL;
+            TRY_NAPI(status);
+            return FR_OK;
+        }
+    }
+    TRY_NAPI(napi_create_arraybuffer(env, size, &copy, buffer));
+    if (size)
+        memcpy(copy, elements, size);
+    return FR_OK;
+}
+
+static fr_status make_output(napi_env env, fr_value **tensor, napi_value *result, fr_error *err) {
+    const fr_dtype dtype = fr_value_dtype(*tensor);
+    napi_value dims, item;
+    TRY_NAPI(napi_create_object(env, result));
+    TRY(write_number(env, *result, "dtype", dtype, err));
+    TRY_NAPI(napi_create_array_with_length(env, fr_value_rank(*tensor), &dims));
+    for (uint32_t axis = 0; axis < fr_value_rank(*tensor); axis++) {
+        TRY_NAPI(napi_create_int64(env, fr_value_dims(*tensor)[axis], &item));
+        TRY_NAPI(napi_set_element(env, dims, axis, item));
+    }
+    TRY_NAPI(napi_set_named_property(env, *result, "dims", dims));
+    TRY(dtype == FR_STRING ? make_strings(env, *tensor, &item, err)
+                           : make_buffer(env, tensor, &item, err));
+    TRY_NAPI(napi_set_named_property(env, *result, "data", item));
+    return FR_OK;
+}
+
+static fr_status conclude_run(napi_env env, job *base, napi_value *result, fr_error *err) {
+    const running *self = (running *)base;
+    TRY_NAPI(napi_create_array_with_length(env, self->fetch_count, result));
+    for (uint32_t i = 0; i < self->fetch_count; i++) {
+        const fr_kind kind = fr_value_kind(self->outputs[i]);
+        napi_value output = NULL;
+        if (kind == FR_NONE)
+            TRY_NAPI(napi_get_null(env, &output));
+        else if (kind == FR_TENSOR)
+            TRY(make_output(env, &self->outputs[i], &output, err));
+        else
+            return fail(err, "output '%.200s' is not a tensor", self->fetches[i]);
+        TRY_NAPI(napi_set_element(env, *result, i, output));
+    }
+    return FR_OK;
+}
+
+static void deinit_run(job *base) {
+    const running *self = (running *)base;
+    for (uint32_t i = 0; self->feeds && i < self->feed_count; i++)
+        fr_value_destroy((fr_value *)self->feeds[i].value);
+    for (uint32_t i = 0; self->outputs && i < self->fetch_count; i++)
+        fr_value_destroy(self->outputs[i]);
+    fr_run_options_destroy(base->run_options);
+}
+
+const job_kind run_job = {sizeof(running), prepare_run, execute_run, conclude_run, deinit_run};

@@ -1,0 +1,178 @@
+/** What onnxruntime-common's InferenceSession drives: one session of an engine. */
+import {
+  env,
+  type InferenceSession,
+  type InferenceSessionHandler,
+  type SessionHandler,
+} from 'onnxruntime-common';
+
+import type { EngineSession, Feed, Port, Setting } from './engine.js';
+import { gatherFiles } from './files.js';
+import type { Host } from './host.js';
+import { globalSeverity, logWarning, messageOf } from './log.js';
+import { chooseProvider, forbidsFallback } from './providers.js';
+import { runSettings, sessionSettings } from './settings.js';
+import { feedOf, fill, fitsTensor, metadataOf, tensorOf } from './tensors.js';
+
+/** `terminate` is a plain field of the caller's object, so a change can only be polled for. */
+const TERMINATE_POLL_MS = 20;
+
+class Handler implements InferenceSessionHandler {
+  readonly inputNames: readonly string[];
+  readonly outputNames: readonly string[];
+  readonly inputMetadata: readonly InferenceSession.ValueMetadata[];
+  readonly outputMetadata: readonly InferenceSession.ValueMetadata[];
+
+  readonly #host: Host;
+  readonly #session: EngineSession;
+  readonly #feedable: ReadonlySet<string>;
+  readonly #unfetchable: readonly Port[];
+  readonly #inFlight = new Map<number, InferenceSession.RunOptions>();
+  #runCount = 0;
+  #poller: ReturnType<typeof setInterval> | undefined;
+  #isReleased = false;
+  #onIdle: (() => void) | undefined;
+
+  constructor(host: Host, session: EngineSession) {
+    const { inputs, outputs, overridable } = session.ports;
+    this.inputNames = inputs.map(({ name }) => name);
+    this.outputNames = outputs.map(({ name }) => name);
+    this.inputMetadata = inputs.map(metadataOf);
+    this.outputMetadata = outputs.map(metadataOf);
+    this.#host = host;
+    this.#session = session;
+    this.#feedable = new Set([...inputs, ...overridable].map(({ name }) => name));
+    this.#unfetchable = outputs.filter((port) => !fitsTensor(port));
+  }
+
+  async run(
+    feeds: SessionHandler.FeedsType,
+    fetches: SessionHandler.FetchesType,
+    options: InferenceSession.RunOptions,
+  ): Promise<SessionHandler.ReturnType> {
+    this.#checkNotReleased();
+    if (options.terminate) throw new Error('the run was terminated before it began');
+    const id = this.#runCount++;
+    const names = this.#namesOf(fetches);
+    const settings = runSettings(options);
+    const running = this.#session.run({
+      id,
+      feeds: this.#feedsOf(feeds),
+      fetches: names,
+      settings,
+    });
+    this.#watch(id, options);
+    try {
+      const outputs = await running;
+      const results: SessionHandler.ReturnType = {};
+      for (const [index, name] of names.entries()) {
+        const output = outputs[index];
+        if (!output) continue;
+        const [result, target] = [tensorOf(name, output), fetches[name]];
+        results[name] = target ? fill(name, target, result) : result;
+      }
+      return results;
+    } finally {
+      this.#inFlight.delete(id);
+      if (this.#inFlight.size === 0) this.#onIdle?.();
+    }
+  }
+
+  /** Runs that are in flight end as they would have. */
+  async dispose(): Promise<void> {
+    this.#checkNotReleased();
+    this.#isReleased = true;
+    if (this.#inFlight.size > 0) await new Promise<void>((resolve) => (this.#onIdle = resolve));
+    this.#stopPolling();
+    await this.#session.release();
+  }
+
+  /** As in ONNX Runtime, a profile starts with its session or not at all. */
+  startProfiling(): void {
+    this.#checkNotReleased();
+  }
+
+  endProfiling(): void {
+    this.#checkNotReleased();
+    this.#session.endProfiling()?.catch((error: unknown) => {
+      logWarning(globalSeverity(), `the profile was not written: ${messageOf(error)}`);
+    });
+  }
+
+  #checkNotReleased(): void {
+    if (this.#isReleased) throw new Error('the session has been released');
+  }
+
+  #feedsOf(feeds: Readonly<Record<string, unknown>>): Feed[] {
+    if (!this.#host.ignoresUnknownFeeds) {
+      const unknown = Object.keys(feeds).find((name) => !this.#feedable.has(name));
+      if (unknown !== undefined) {
+        const known = this.inputNames.map((name) => `'${name}'`).join(', ');
+        throw new Error(`the model has no input named '${unknown}'; its inputs are: ${known}`);
+      }
+    }
+    const given: Feed[] = [];
+    for (const name of this.#feedable) {
+      const tensor = feeds[name];
+      if (tensor !== undefined && tensor !== null) given.push(feedOf(name, tensor));
+    }
+    return given;
+  }
+
+  #namesOf(fetches: SessionHandler.FetchesType): string[] {
+    for (const { name, type } of this.#unfetchable) {
+      if (Object.hasOwn(fetches, name)) {
+        throw new TypeError(
+          `output '${name}' is ${type}, which no Tensor can hold; name the others as fetches`,
+        );
+      }
+    }
+    return Object.keys(fetches);
+  }
+
+  /** One timer serves a whole stream of runs, and ends itself after the last. */
+  #watch(id: number, options: InferenceSession.RunOptions): void {
+    this.#inFlight.set(id, options);
+    this.#poller ??= setInterval(() => {
+      if (this.#inFlight.size === 0) this.#stopPolling();
+      for (const [id, { terminate }] of this.#inFlight) if (terminate) this.#session.cancel(id);
+    }, TERMINATE_POLL_MS);
+  }
+
+  #stopPolling(): void {
+    clearInterval(this.#poller);
+    this.#poller = undefined;
+  }
+}
+
+export async function createHandler(
+  host: Host,
+  model: string | Uint8Array,
+  options: InferenceSession.SessionOptions,
+): Promise<InferenceSessionHandler> {
+  const ownSettings = sessionSettings(options);
+  const fromEnv: Setting[] = [['log_severity_level', String(globalSeverity())]];
+  const severity = options.logSeverityLevel ?? globalSeverity();
+  const warn = (message: string): void => {
+    logWarning(severity, message);
+  };
+
+  // The model downloads while the engine does.
+  const choosing = chooseProvider(host, options, warn);
+  const starting = choosing.then(({ engine }) => engine);
+  const [engine, choice, files] = await Promise.all([
+    starting,
+    choosing,
+    gatherFiles(host, starting, model, options),
+  ]);
+  for (const refusal of choice.refusals) {
+    if (forbidsFallback(ownSettings)) throw new Error(refusal);
+    warn(refusal);
+  }
+  if (engine.kind === 'wasm' && env.wasm.numThreads) {
+    fromEnv.push(['intra_op_num_threads', String(env.wasm.numThreads)]);
+  }
+  // Of two settings the later wins.
+  const settings = [...fromEnv, ...choice.settings, ...ownSettings];
+  return new Handler(host, await engine.load({ ...files, settings }));
+}

@@ -1,0 +1,56 @@
+/** The engine of the Node-API addon, whose source is in ../addon. */
+import { createRequire } from 'node:module';
+import { availableParallelism } from 'node:os';
+
+import type { Engine, EngineSession, LoadRequest, Output, Ports, RunRequest } from './engine.js';
+
+/** Owns an fr_session, and destroys it when it is collected. */
+type Handle = object;
+
+interface Addon {
+  limitThreads(count: number): void;
+  checkProvider(name: string): void;
+  load(request: LoadRequest): Promise<{ handle: Handle; ports: Ports }>;
+  run(session: Handle, request: RunRequest): Promise<(Output | null)[]>;
+  cancel(session: Handle, id: number): void;
+  endProfiling(session: Handle): void;
+  release(session: Handle): Promise<void>;
+}
+
+/** Even on few cores, some long runs must not hold up all the others. */
+const LEAST_THREAD_LIMIT = 4;
+
+function sessionOf(addon: Addon, handle: Handle, ports: Ports): EngineSession {
+  return {
+    ports,
+    run: (request) => addon.run(handle, request),
+    cancel: (id) => {
+      addon.cancel(handle, id);
+    },
+    endProfiling: () => {
+      addon.endProfiling(handle);
+      return undefined;
+    },
+    release: () => addon.release(handle),
+  };
+}
+
+/** Throws if the addon was not built for this machine. */
+export function startNativeEngine(): Engine {
+  const file = `./ferrule-${process.platform}-${process.arch}.node`;
+  const addon = createRequire(import.meta.url)(file) as Addon;
+  addon.limitThreads(Math.max(availableParallelism(), LEAST_THREAD_LIMIT));
+  return {
+    kind: 'native',
+    readsFiles: true,
+    checkProvider: (name) =>
+      new Promise((resolve) => {
+        addon.checkProvider(name);
+        resolve();
+      }),
+    load: async (request) => {
+      const { handle, ports } = await addon.load(request);
+      return sessionOf(addon, handle, ports);
+    },
+  };
+}
