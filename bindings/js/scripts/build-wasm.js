@@ -15,17 +15,24 @@ const WITHOUT_TOOLCHAIN = `ferrule: WebAssembly is NOT built, so this copy canno
 
 process.chdir(fileURLToPath(new URL('../../..', import.meta.url)));
 
-function cmake(stdio, ...args) {
-  return spawnSync('cmake', args, { stdio }).status === 0;
-}
+// These are meant for the machine's own compiler.
+for (const name of ['CC', 'CFLAGS', 'LDFLAGS']) delete process.env[name];
 
 const toolchain = `-DCMAKE_TOOLCHAIN_FILE=${process.cwd()}/cmake/WasmToolchain.cmake`;
-const options = process.argv.slice(2);
-if (!cmake('ignore', '-S', '.', '-B', BUILD, toolchain, ...options)) {
+const configured = spawnSync('cmake', [
+  '-S',
+  '.',
+  '-B',
+  BUILD,
+  toolchain,
+  ...process.argv.slice(2),
+]);
+const build = ['--build', BUILD, '--parallel', availableParallelism()];
+if (configured.status !== 0) {
   // CMake would remember a compiler that does not work.
   rmSync(BUILD, { recursive: true, force: true });
-  console.warn(WITHOUT_TOOLCHAIN);
-} else if (cmake(['ignore', 2, 2], '--build', BUILD, '--parallel', availableParallelism())) {
+  console.warn(`${configured.error?.message ?? configured.stderr}\n${WITHOUT_TOOLCHAIN}`);
+} else if (spawnSync('cmake', build, { stdio: ['ignore', 2, 2] }).status === 0) {
   mkdirSync('dist', { recursive: true });
   for (const name of VARIANTS.map((variant) => `ferrule-${variant}.wasm`)) {
     copyFileSync(`${BUILD}/${name}`, `dist/${name}`);

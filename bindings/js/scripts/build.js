@@ -1,12 +1,17 @@
 // Bundles the TypeScript into dist/. Every bundle, module and addon lies directly in that folder,
 // so that `new URL('./NAME', import.meta.url)` means the same in all the sources.
-import { copyFileSync, readFileSync } from 'node:fs';
+import { copyFileSync, existsSync, readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 
 import { build } from 'esbuild';
 
 const root = fileURLToPath(new URL('../../..', import.meta.url));
 const { version } = JSON.parse(readFileSync(`${root}/package.json`, 'utf8'));
+
+const constants = {
+  FERRULE_VERSION: JSON.stringify(version),
+  FERRULE_HAS_WASM: String(existsSync(`${root}/dist/ferrule-simd128.wasm`)),
+};
 
 const forNode = { platform: 'node', packages: 'external' };
 const forBrowsers = { platform: 'browser', packages: 'external' };
@@ -24,6 +29,8 @@ const bundles = [
   ['node.cjs', 'node.ts', { ...forNode, ...asCommonJs }],
   ['web.mjs', 'web.ts', forBrowsers],
   ['ferrule.min.mjs', 'web.ts', { platform: 'browser', minify: true }],
+  ['node-worker.cjs', 'wasm/node-worker.ts', { ...forNode, format: 'cjs' }],
+  ['ferrule-worker.js', 'wasm/web-worker.ts', { format: 'iife', minify: true }],
 ];
 
 await Promise.all(
@@ -37,7 +44,7 @@ await Promise.all(
       target: 'es2022',
       logLevel: 'warning',
       ...options,
-      define: { FERRULE_VERSION: JSON.stringify(version), ...options.define },
+      define: { ...constants, ...options.define },
     }),
   ),
 );

@@ -3,7 +3,7 @@ import type { InferenceSession } from 'onnxruntime-common';
 
 import type { Engine, ExternalFile, LoadRequest } from './engine.js';
 import type { Host } from './host.js';
-import { messageOf } from './log.js';
+import { messageOf } from './text.js';
 
 /** By its tag, since `instanceof` fails on what another realm made. */
 export function isBuffer(value: unknown): value is ArrayBufferLike {

@@ -9,10 +9,11 @@ import {
 import type { EngineSession, Feed, Port, Setting } from './engine.js';
 import { gatherFiles } from './files.js';
 import type { Host } from './host.js';
-import { globalSeverity, logWarning, messageOf } from './log.js';
+import { globalSeverity, logWarning } from './log.js';
 import { chooseProvider, forbidsFallback } from './providers.js';
 import { runSettings, sessionSettings } from './settings.js';
 import { feedOf, fill, fitsTensor, metadataOf, tensorOf } from './tensors.js';
+import { messageOf } from './text.js';
 
 /** `terminate` is a plain field of the caller's object, so a change can only be polled for. */
 const TERMINATE_POLL_MS = 20;

@@ -1,5 +1,7 @@
 import { env } from 'onnxruntime-common';
 
+import { printable } from './text.js';
+
 /** In the order of fr_severity. */
 const LEVELS = ['verbose', 'info', 'warning', 'error', 'fatal'];
 const INFO = LEVELS.indexOf('info');
@@ -13,11 +15,5 @@ export function globalSeverity(): number {
 
 export function logWarning(leastSeverity: number, message: string): void {
   if (leastSeverity > WARNING) return;
-  const escape = (control: string): string =>
-    `\\x${control.charCodeAt(0).toString(16).padStart(2, '0')}`;
-  console.warn(`[W ferrule] ${message.replace(/\p{Cc}/gu, escape)}`);
-}
-
-export function messageOf(error: unknown): string {
-  return error instanceof Error ? error.message : String(error);
+  console.warn(`[W ferrule] ${printable(message)}`);
 }

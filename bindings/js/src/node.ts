@@ -7,9 +7,9 @@ import * as common from 'onnxruntime-common';
 import type { Engine } from './engine.js';
 import { download } from './files.js';
 import type { Host } from './host.js';
-import { messageOf } from './log.js';
 import { startNativeEngine } from './native.js';
 import { claimProviderNames, sessionFactoryFor } from './session.js';
+import { messageOf } from './text.js';
 import { startWasmEngine } from './wasm/node.js';
 
 let native: Engine | Error | undefined;

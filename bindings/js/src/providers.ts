@@ -3,8 +3,8 @@ import type { InferenceSession } from 'onnxruntime-common';
 
 import type { Engine, Setting } from './engine.js';
 import type { Host } from './host.js';
-import { messageOf } from './log.js';
 import { providerSettings } from './settings.js';
+import { messageOf } from './text.js';
 
 type Provider = InferenceSession.ExecutionProviderOption;
 

@@ -17,7 +17,7 @@ export const withoutWasm =
 
 /** Declares tests for both engines. `open(t, model, options)` gives a session until `t` ends. */
 export function describeEngines(title, declare) {
-  for (const provider of ['cpu']) {
+  for (const provider of ['cpu', 'wasm']) {
     async function open(t, model, options) {
       const providers = { executionProviders: [provider] };
       const session = await InferenceSession.create(model, { ...providers, ...options });
