@@ -21,7 +21,7 @@ def pytest_runtest_call():
         return (yield)
     except Exception as failure:
         for error in failure, failure.__context__:
-            if isinstance(error, ferrule.NotImplemented) and "needs the library" in str(error):
+            if isinstance(error, ferrule.NotImplemented) and "; install " in str(error):
                 pytest.skip(str(error))
         raise
 

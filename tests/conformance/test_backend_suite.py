@@ -37,14 +37,14 @@ def find_cases():
     return {f.name if f.parent.name == "node" else f"{f.parent.name}.{f.name}": f for f in folders}
 
 
-def read_known_failures():
-    lines = Path(__file__).with_name("known_failures.txt").read_text().splitlines()
+def read_known_failures(path):
+    lines = path.read_text().splitlines()
     entries = (line.partition(":") for line in lines if line and not line.startswith("#"))
     return {case: reason.strip() for case, _, reason in entries}
 
 
 CASES = find_cases()
-KNOWN_FAILURES = read_known_failures()
+KNOWN_FAILURES = read_known_failures(Path(__file__).with_name("known_failures.txt"))
 
 
 def read_values(folder, prefix, ports):
@@ -74,11 +74,11 @@ def assert_matches(actual, expected, where):
             )
 
 
-def run_case(folder, level):
+def run_case(folder, level, prepare=ferrule.backend.prepare):
     graph = onnx.load(folder / "model.onnx").graph
     initializers = {tensor.name for tensor in graph.initializer}
     inputs = [port for port in graph.input if port.name not in initializers]
-    model = ferrule.backend.prepare(folder / "model.onnx", graph_optimization_level=level)
+    model = prepare(folder / "model.onnx", graph_optimization_level=level)
     data_sets = sorted(folder.glob("test_data_set_*"))
     assert data_sets
     for data_set in data_sets:
@@ -86,8 +86,8 @@ def run_case(folder, level):
         assert_matches(list(actual), read_values(data_set, "output", graph.output), "output")
 
 
-def as_parameter(case):
-    reason = KNOWN_FAILURES.get(case)
+def as_parameter(case, known_failures=KNOWN_FAILURES):
+    reason = known_failures.get(case)
     return pytest.param(case, marks=pytest.mark.xfail(reason=reason, strict=True) if reason else ())
 
 
