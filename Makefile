@@ -12,6 +12,7 @@
 #   make sanitize    the tests under ASan and UBSan
 #   make lint        formatting, static analysis, types and the order of includes
 #   make bench       Ferrule beside onnxruntime and OpenVINO
+#   make bench-web   the WebAssembly build beside onnxruntime-web, in Chromium
 #   make operator-table  rewrite the tables in docs/operators.md
 #   make option-table    rewrite the table in docs/options.md
 #
@@ -50,7 +51,7 @@ PYTHONPATH="$(CURDIR)/$1/python" $2 $(BIN)/python -m pytest -q --numprocesses=$(
 endef
 
 .PHONY: all wasm js demo install test test-js check-full check-isa sanitize lint bench clean
-.PHONY: operator-table option-table
+.PHONY: bench-web operator-table option-table
 .NOTPARALLEL:
 
 all:
@@ -96,7 +97,7 @@ sanitize: $(VENV)/has-test
 	$(call build,build/sanitize,$(WITH_TESTS) -DFERRULE_SANITIZE=$(SANITIZERS) \
 		-DCMAKE_BUILD_TYPE=Sanitize -DCMAKE_C_FLAGS_SANITIZE="-O1 -g1")
 	$(call run_tests,build/sanitize,LD_PRELOAD="$(PRELOAD)" LSAN_OPTIONS=detect_leaks=0, \
-		$(SELECTION) --ignore=tests/packaging --capture=sys)
+		$(SELECTION) --ignore=tests/packaging --ignore=tests/wasm --capture=sys)
 
 lint: $(VENV)/has-lint $(NODE_MODULES)
 	@$(BIN)/clang-format --dry-run --Werror $(C_FILES)
@@ -116,6 +117,9 @@ bench: $(VENV)/has-bench
 	$(call build,build/release,$(WITH_TESTS))
 	PYTHONPATH="$(CURDIR)/build/release/python" $(BIN)/python -m bench $(ARGS)
 	PYTHONPATH="$(CURDIR)/build/release/python" $(BIN)/python -m bench.sessions
+
+bench-web: js $(VENV)/has-test
+	$(BIN)/python -m bench.web $(ARGS)
 
 operator-table option-table: %-table:
 	$(call build,build/release,-DFERRULE_TESTS=ON)
