@@ -96,6 +96,10 @@ napi_value runner_start(napi_env env, const job_kind *kind, const napi_value *ar
                         size_t argument_count);
 void runner_cancel(napi_env env, const fr_session *session, int64_t run_id);
 
+/* While a job is expected to end at any moment, a watch waits some microseconds for it. */
+bool runner_wants_watch(napi_env env);
+void runner_watch(napi_env env);
+
 /* ---- session.c and run.c ---- */
 
 extern const job_kind load_job;    /* (request) */

@@ -22,6 +22,12 @@ static fr_status check_provider(napi_env env, const napi_value *arguments, fr_er
     return fr_provider_check(name, err);
 }
 
+static fr_status watch(napi_env env, const napi_value *arguments, fr_error *err) {
+    (void)arguments, (void)err;
+    runner_watch(env);
+    return FR_OK;
+}
+
 static fr_status cancel(napi_env env, const napi_value *arguments, fr_error *err) {
     fr_session *session;
     int64_t run_id;
@@ -43,6 +49,7 @@ static const exported table[] = {
     {"checkProvider", 1, .call = check_provider},
     {"load", 1, .job = &load_job},
     {"run", 2, .job = &run_job},
+    {"watch", 0, .call = watch},
     {"cancel", 2, .call = cancel},
     {"endProfiling", 1, .call = end_profiling},
     {"release", 1, .job = &release_job},
@@ -63,10 +70,20 @@ static napi_value dispatch(napi_env env, napi_callback_info info) {
     return NULL;
 }
 
+static napi_value wants_watch(napi_env env, napi_callback_info info) {
+    (void)info;
+    napi_value answer = NULL;
+    napi_get_boolean(env, runner_wants_watch(env), &answer);
+    return answer;
+}
+
 static fr_status install(napi_env env, napi_value exports, fr_error *err) {
+    napi_value function;
     TRY(runner_install(env, err));
+    TRY_NAPI(
+        napi_create_function(env, "wantsWatch", NAPI_AUTO_LENGTH, wants_watch, NULL, &function));
+    TRY_NAPI(napi_set_named_property(env, exports, "wantsWatch", function));
     for (const exported *row = table; row < table + sizeof table / sizeof *table; row++) {
-        napi_value function;
         TRY_NAPI(napi_create_function(env, row->name, NAPI_AUTO_LENGTH, dispatch, (void *)row,
                                       &function));
         TRY_NAPI(napi_set_named_property(env, exports, row->name, function));

@@ -4,7 +4,6 @@
  * exiting would wait for them, and its threads sleep between jobs, which costs a small model more
  * than its arithmetic. */
 #include <pthread.h>
-#include <sched.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <time.h>
@@ -19,6 +18,20 @@
 /* Bridges the gap between one run and the next of a loop that awaits each. */
 #define SPIN_NS 100000
 
+/* Waking the JavaScript thread takes 25 us (a virtual Xeon), so for jobs up to this long it stays
+ * awake. It watches for one slice in each turn of its event loop. */
+#define QUICK_JOB_NS 200000
+#define WATCH_NS 300000
+#define WATCH_SLICE_NS 20000
+
+/* Spinning only does harm while the other thread waits for the same core, or has nothing to send.
+ * So after each spin in vain a thread passes up twice as many chances, to at most this number. */
+#define MOST_SKIPPED_SPINS 256
+
+typedef struct backoff {
+    unsigned penalty, to_skip;
+} backoff;
+
 typedef struct queue {
     job *first, *last;
 } queue;
@@ -29,14 +42,20 @@ typedef struct runner {
     job *newest;
     pthread_t threads[MOST_THREADS];
     size_t thread_count, thread_limit;
+    int64_t watch_until_ns; /* 0 if it is not watching */
+    backoff watching;
 
     napi_threadsafe_function on_finished;
-    atomic_size_t waiting_count; /* changes only under the lock */
+
+    /* These change only under the lock, and are watched without it. */
+    atomic_size_t waiting_count, finished_count;
+    atomic_bool was_quick; /* the last job to finish */
 
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t has_work;
     queue waiting, finished;
     size_t idle_count, spinning_count; /* a spinning thread is an idle one too */
+    backoff spinning;
     bool is_stopping;
 } runner;
 
@@ -53,21 +72,37 @@ static job *pop(queue *jobs) {
     return item;
 }
 
-/* ---- On the runner's threads ---- */
-
 static int64_t now_ns(void) {
     struct timespec time;
     clock_gettime(CLOCK_MONOTONIC, &time);
     return (int64_t)time.tv_sec * 1000000000 + time.tv_nsec;
 }
 
-/* Takes the lock once there is work or the time is up. To block on it would be to sleep. */
-static void spin_then_lock(runner *self) {
-    for (const int64_t deadline = now_ns() + SPIN_NS; now_ns() < deadline; sched_yield())
-        if (atomic_load(&self->waiting_count) && pthread_mutex_trylock(&self->lock) == 0)
-            return;
-    pthread_mutex_lock(&self->lock);
+static bool may_spin(backoff *state) {
+    if (state->to_skip == 0)
+        return true;
+    state->to_skip--;
+    return false;
 }
+
+static void note_spin(backoff *state, bool paid) {
+    if (paid)
+        state->penalty /= 2;
+    else if (state->penalty < MOST_SKIPPED_SPINS)
+        state->penalty = state->penalty ? 2 * state->penalty : 1;
+    state->to_skip = paid ? 0 : state->penalty;
+}
+
+/* Takes the lock if `count` is above zero in time. To block on the lock would be to sleep, and to
+ * yield would give a busy neighbour a whole time slice. */
+static bool lock_when_any(runner *self, const atomic_size_t *count, int64_t patience_ns) {
+    for (const int64_t deadline = now_ns() + patience_ns; now_ns() < deadline;)
+        if (atomic_load(count) && pthread_mutex_trylock(&self->lock) == 0)
+            return true;
+    return false;
+}
+
+/* ---- On the runner's threads ---- */
 
 static void *serve(void *argument) {
     runner *self = argument;
@@ -82,16 +117,25 @@ static void *serve(void *argument) {
         self->idle_count--;
         pthread_mutex_unlock(&self->lock);
 
+        const int64_t start_ns = now_ns();
         item->status = item->kind->execute(item, &item->error);
 
         pthread_mutex_lock(&self->lock);
+        self->was_quick = now_ns() - start_ns < QUICK_JOB_NS;
         push(&self->finished, item);
+        self->finished_count++;
         self->idle_count++;
-        self->spinning_count++;
+        const bool spins = may_spin(&self->spinning);
+        self->spinning_count += spins;
         pthread_mutex_unlock(&self->lock);
         napi_call_threadsafe_function(self->on_finished, NULL, napi_tsfn_nonblocking);
-        spin_then_lock(self);
-        self->spinning_count--;
+
+        const bool paid = spins && lock_when_any(self, &self->waiting_count, SPIN_NS);
+        if (!paid)
+            pthread_mutex_lock(&self->lock);
+        if (spins)
+            note_spin(&self->spinning, paid);
+        self->spinning_count -= spins;
     }
     pthread_mutex_unlock(&self->lock);
     return NULL;
@@ -142,17 +186,38 @@ static void settle(runner *self, job *item) {
     destroy(self, item);
 }
 
-static void settle_finished(napi_env env, napi_value function, void *context, void *data) {
-    (void)function, (void)data;
-    if (!env)
-        return;
-    runner *self = context;
-    pthread_mutex_lock(&self->lock);
+static void unlock_and_settle_finished(runner *self) {
     queue finished = self->finished;
     self->finished = (queue){0};
+    self->finished_count = 0;
     pthread_mutex_unlock(&self->lock);
     for (job *item; (item = pop(&finished));)
         settle(self, item);
+}
+
+static void settle_finished(napi_env env, napi_value function, void *context, void *data) {
+    (void)function, (void)data;
+    runner *self = context;
+    if (env && self->finished_count) {
+        pthread_mutex_lock(&self->lock);
+        unlock_and_settle_finished(self);
+    }
+}
+
+bool runner_wants_watch(napi_env env) {
+    return runner_of(env)->watch_until_ns;
+}
+
+void runner_watch(napi_env env) {
+    runner *self = runner_of(env);
+    if (!self->watch_until_ns)
+        return;
+    if (self->newest && lock_when_any(self, &self->finished_count, WATCH_SLICE_NS))
+        unlock_and_settle_finished(self);
+    if (!self->newest || now_ns() > self->watch_until_ns) {
+        note_spin(&self->watching, !self->newest);
+        self->watch_until_ns = 0;
+    }
 }
 
 /* Under the lock. */
@@ -180,6 +245,7 @@ static fr_status submit(runner *self, job *item, fr_error *err) {
     pthread_mutex_unlock(&self->lock);
     if (needs_sleeper)
         pthread_cond_signal(&self->has_work);
+    self->watch_until_ns = self->was_quick && may_spin(&self->watching) ? now_ns() + WATCH_NS : 0;
     return self->thread_count ? FR_OK : fail(err, "no thread can be started");
 }
 
@@ -234,7 +300,7 @@ static void stop(void *argument) {
     pthread_cond_broadcast(&self->has_work);
     for (size_t i = 0; i < self->thread_count; i++)
         pthread_join(self->threads[i], NULL);
-    self->waiting = self->finished = (queue){0};
+    self->finished_count = 0;
     for (job *item = self->newest, *older; item; item = older) {
         older = item->older;
         destroy(self, item);

@@ -1,6 +1,7 @@
 /** The engine of the Node-API addon, whose source is in ../addon. */
 import { createRequire } from 'node:module';
 import { availableParallelism } from 'node:os';
+import { setImmediate } from 'node:timers';
 
 import type { Engine, EngineSession, LoadRequest, Output, Ports, RunRequest } from './engine.js';
 
@@ -12,6 +13,8 @@ interface Addon {
   checkProvider(name: string): void;
   load(request: LoadRequest): Promise<{ handle: Handle; ports: Ports }>;
   run(session: Handle, request: RunRequest): Promise<(Output | null)[]>;
+  wantsWatch(): boolean;
+  watch(): void;
   cancel(session: Handle, id: number): void;
   endProfiling(session: Handle): void;
   release(session: Handle): Promise<void>;
@@ -20,10 +23,27 @@ interface Addon {
 /** Even on few cores, some long runs must not hold up all the others. */
 const LEAST_THREAD_LIMIT = 4;
 
+let isWatchDue = false;
+
+/** Keeps the event loop turning while a quick run is about to end, since waking it takes long. */
+function watch(addon: Addon): void {
+  if (isWatchDue || !addon.wantsWatch()) return;
+  isWatchDue = true;
+  setImmediate(() => {
+    isWatchDue = false;
+    addon.watch();
+    watch(addon);
+  });
+}
+
 function sessionOf(addon: Addon, handle: Handle, ports: Ports): EngineSession {
   return {
     ports,
-    run: (request) => addon.run(handle, request),
+    run: (request) => {
+      const outputs = addon.run(handle, request);
+      watch(addon);
+      return outputs;
+    },
     cancel: (id) => {
       addon.cancel(handle, id);
     },
