@@ -1,3 +1,5 @@
+import type { InferenceSession } from 'onnxruntime-common';
+
 export * from 'onnxruntime-common';
 export * as default from 'onnxruntime-common';
 
