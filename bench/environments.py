@@ -1,4 +1,4 @@
-"""Python environments for packages that are heavy or that clash, built in the cache when needed."""
+"""Environments for packages that are heavy or that clash, built in the cache when needed."""
 
 import fcntl
 import shutil
@@ -34,6 +34,15 @@ def python(
             _run([str(interpreter), "-m", "pip", "install", *everything])
             stamp.write_text(contents)
     return interpreter
+
+
+def npm_package(name: str, version: str) -> Path:
+    """The folder of a package, installed without running its scripts."""
+    prefix = cache.root() / f"{name}-{version}"
+    if not prefix.exists():
+        with cache.publishing(prefix) as draft:
+            _run(["npm", "install", "--ignore-scripts", f"--prefix={draft}", f"{name}@{version}"])
+    return prefix / "node_modules" / name
 
 
 def _create(prefix: Path, prefer_conda: Mapping[str, str]) -> None:
