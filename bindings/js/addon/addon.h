@@ -50,11 +50,6 @@ fr_status read_list(napi_env env, napi_value object, const char *field, napi_val
 fr_status read_setting(napi_env env, napi_value settings, uint32_t index, scratch *memory,
                        fr_property *setting, fr_error *err);
 
-fr_status write_text(napi_env env, napi_value object, const char *field, const char *text,
-                     fr_error *err);
-fr_status write_number(napi_env env, napi_value object, const char *field, double number,
-                       fr_error *err);
-
 /* ---- runner.c ---- */
 
 typedef struct job job;
@@ -68,10 +63,11 @@ typedef struct job_kind {
     void (*deinit)(job *base); /* called whatever failed */
 } job_kind;
 
-enum { MOST_ARGUMENTS = 2 };
+enum { MOST_ARGUMENTS = 3 };
 
 struct job {
     const job_kind *kind;
+    napi_ref arguments[MOST_ARGUMENTS]; /* they own the session, and the memory that is borrowed */
     scratch memory;
     fr_session *session;
     /* Of a run: what tells it from the session's others, and what stops it. */
@@ -80,9 +76,8 @@ struct job {
 
     /* The rest is the runner's. */
     napi_deferred promise;
-    napi_ref arguments[MOST_ARGUMENTS]; /* they own the session, and the memory that is borrowed */
-    job *older, *newer;                 /* among those that have not been settled */
-    job *next;                          /* in a queue */
+    job *older, *newer; /* among those that have not been settled */
+    job *next;          /* in a queue */
     fr_status status;
     fr_error error;
 };
@@ -104,7 +99,7 @@ void runner_watch(napi_env env);
 
 extern const job_kind load_job;    /* (request) */
 extern const job_kind release_job; /* (handle) */
-extern const job_kind run_job;     /* (handle, request) */
+extern const job_kind run_job;     /* (handle, request, assemble) */
 
 fr_status read_session(napi_env env, napi_value handle, fr_session **session, fr_error *err);
 

@@ -87,19 +87,3 @@ fr_status read_setting(napi_env env, napi_value settings, uint32_t index, scratc
     TRY(read_name(env, name, memory, &setting->key, err));
     return read_name(env, value, memory, &setting->value, err);
 }
-
-fr_status write_text(napi_env env, napi_value object, const char *field, const char *text,
-                     fr_error *err) {
-    napi_value value;
-    TRY_NAPI(napi_create_string_utf8(env, text, NAPI_AUTO_LENGTH, &value));
-    TRY_NAPI(napi_set_named_property(env, object, field, value));
-    return FR_OK;
-}
-
-fr_status write_number(napi_env env, napi_value object, const char *field, double number,
-                       fr_error *err) {
-    napi_value value;
-    TRY_NAPI(napi_create_double(env, number, &value));
-    TRY_NAPI(napi_set_named_property(env, object, field, value));
-    return FR_OK;
-}

@@ -137,13 +137,17 @@ static fr_status make_buffer(napi_env env, fr_value **tensor, napi_value *buffer
     if (size > MOST_COPIED_BYTES) {
         const napi_status status =
             napi_create_external_arraybuffer(env, elements, size, destroy_tensor, *tensor, buffer);
-        /* Node.js calls the finalizer even for a buffer that proves too long. Electron allows no
-         * foreign memory at all. */
-        if (status != napi_no_external_buffers_allowed) {
+        if (status == napi_ok) {
             *tensor = NULL;
-            TRY_NAPI(status);
             return FR_OK;
         }
+        /* Node.js has then called the finalizer already. */
+        if (status == napi_generic_failure) {
+            *tensor = NULL;
+            fail_from_napi(env, err);
+            return fail(err, "an output has %zu bytes, more than an ArrayBuffer can hold", size);
+        }
+        /* Electron, for one, allows no foreign memory. */
     }
     TRY_NAPI(napi_create_arraybuffer(env, size, &copy, buffer));
     if (size)
@@ -151,25 +155,27 @@ static fr_status make_buffer(napi_env env, fr_value **tensor, napi_value *buffer
     return FR_OK;
 }
 
-static fr_status make_output(napi_env env, fr_value **tensor, napi_value *result, fr_error *err) {
+/* Calls `assemble(dtype, data, ...dims)`, which is far quicker than setting fields from here. */
+static fr_status make_output(napi_env env, napi_value assemble, scratch *memory, fr_value **tensor,
+                             napi_value *result, fr_error *err) {
     const fr_dtype dtype = fr_value_dtype(*tensor);
-    napi_value dims, item;
-    TRY_NAPI(napi_create_object(env, result));
-    TRY(write_number(env, *result, "dtype", dtype, err));
-    TRY_NAPI(napi_create_array_with_length(env, fr_value_rank(*tensor), &dims));
-    for (uint32_t axis = 0; axis < fr_value_rank(*tensor); axis++) {
-        TRY_NAPI(napi_create_int64(env, fr_value_dims(*tensor)[axis], &item));
-        TRY_NAPI(napi_set_element(env, dims, axis, item));
-    }
-    TRY_NAPI(napi_set_named_property(env, *result, "dims", dims));
-    TRY(dtype == FR_STRING ? make_strings(env, *tensor, &item, err)
-                           : make_buffer(env, tensor, &item, err));
-    TRY_NAPI(napi_set_named_property(env, *result, "data", item));
+    const size_t rank = fr_value_rank(*tensor);
+    napi_value *arguments = scratch_array(memory, 2 + rank, sizeof(napi_value));
+    if (!arguments)
+        return out_of_memory(err);
+    for (size_t axis = 0; axis < rank; axis++)
+        TRY_NAPI(napi_create_int64(env, fr_value_dims(*tensor)[axis], &arguments[2 + axis]));
+    TRY_NAPI(napi_create_uint32(env, dtype, &arguments[0]));
+    TRY(dtype == FR_STRING ? make_strings(env, *tensor, &arguments[1], err)
+                           : make_buffer(env, tensor, &arguments[1], err));
+    TRY_NAPI(napi_call_function(env, assemble, assemble, 2 + rank, arguments, result));
     return FR_OK;
 }
 
 static fr_status conclude_run(napi_env env, job *base, napi_value *result, fr_error *err) {
     const running *self = (running *)base;
+    napi_value assemble;
+    TRY_NAPI(napi_get_reference_value(env, base->arguments[2], &assemble));
     TRY_NAPI(napi_create_array_with_length(env, self->fetch_count, result));
     for (uint32_t i = 0; i < self->fetch_count; i++) {
         const fr_kind kind = fr_value_kind(self->outputs[i]);
@@ -177,7 +183,7 @@ static fr_status conclude_run(napi_env env, job *base, napi_value *result, fr_er
         if (kind == FR_NONE)
             TRY_NAPI(napi_get_null(env, &output));
         else if (kind == FR_TENSOR)
-            TRY(make_output(env, &self->outputs[i], &output, err));
+            TRY(make_output(env, assemble, &base->memory, &self->outputs[i], &output, err));
         else
             return fail(err, "output '%.200s' is not a tensor", self->fetches[i]);
         TRY_NAPI(napi_set_element(env, *result, i, output));

@@ -68,13 +68,22 @@ static fr_status execute_load(job *base, fr_error *err) {
                                                      &base->session, err);
 }
 
+static fr_status write_text(napi_env env, napi_value object, const char *field, const char *text,
+                            fr_error *err) {
+    napi_value value;
+    TRY_NAPI(napi_create_string_utf8(env, text, NAPI_AUTO_LENGTH, &value));
+    TRY_NAPI(napi_set_named_property(env, object, field, value));
+    return FR_OK;
+}
+
 static fr_status describe_port(napi_env env, const fr_port *port, napi_value *result,
                                fr_error *err) {
-    napi_value is_tensor, shape, dim;
+    napi_value dtype, is_tensor, shape, dim;
     TRY_NAPI(napi_create_object(env, result));
     TRY(write_text(env, *result, "name", port->name, err));
     TRY(write_text(env, *result, "type", port->type, err));
-    TRY(write_number(env, *result, "dtype", port->dtype, err));
+    TRY_NAPI(napi_create_uint32(env, port->dtype, &dtype));
+    TRY_NAPI(napi_set_named_property(env, *result, "dtype", dtype));
     TRY_NAPI(napi_get_boolean(env, port->kind == FR_TENSOR, &is_tensor));
     TRY_NAPI(napi_set_named_property(env, *result, "isTensor", is_tensor));
     TRY_NAPI(napi_create_array(env, &shape));

@@ -12,7 +12,7 @@ interface Addon {
   limitThreads(count: number): void;
   checkProvider(name: string): void;
   load(request: LoadRequest): Promise<{ handle: Handle; ports: Ports }>;
-  run(session: Handle, request: RunRequest): Promise<(Output | null)[]>;
+  run(session: Handle, request: RunRequest, assemble: typeof outputOf): Promise<(Output | null)[]>;
   wantsWatch(): boolean;
   watch(): void;
   cancel(session: Handle, id: number): void;
@@ -22,6 +22,10 @@ interface Addon {
 
 /** Even on few cores, some long runs must not hold up all the others. */
 const LEAST_THREAD_LIMIT = 4;
+
+function outputOf(dtype: number, data: Output['data'], ...dims: number[]): Output {
+  return { dtype, dims, data };
+}
 
 let isWatchDue = false;
 
@@ -40,7 +44,7 @@ function sessionOf(addon: Addon, handle: Handle, ports: Ports): EngineSession {
   return {
     ports,
     run: (request) => {
-      const outputs = addon.run(handle, request);
+      const outputs = addon.run(handle, request, outputOf);
       watch(addon);
       return outputs;
     },
