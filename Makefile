@@ -12,6 +12,7 @@
 #   make sanitize    the tests under ASan and UBSan
 #   make lint        formatting, static analysis, types and the order of includes
 #   make bench       Ferrule beside onnxruntime and OpenVINO
+#   make bench-node  the Node.js addon beside the C library and onnxruntime-node
 #   make bench-web   the WebAssembly build beside onnxruntime-web, in Chromium
 #   make operator-table  rewrite the tables in docs/operators.md
 #   make option-table    rewrite the table in docs/options.md
@@ -51,7 +52,7 @@ PYTHONPATH="$(CURDIR)/$1/python" $2 $(BIN)/python -m pytest -q --numprocesses=$(
 endef
 
 .PHONY: all wasm js demo install test test-js check-full check-isa sanitize lint bench clean
-.PHONY: bench-web operator-table option-table
+.PHONY: bench-node bench-web operator-table option-table
 .NOTPARALLEL:
 
 all:
@@ -118,8 +119,9 @@ bench: $(VENV)/has-bench
 	PYTHONPATH="$(CURDIR)/build/release/python" $(BIN)/python -m bench $(ARGS)
 	PYTHONPATH="$(CURDIR)/build/release/python" $(BIN)/python -m bench.sessions
 
-bench-web: js $(VENV)/has-test
-	$(BIN)/python -m bench.web $(ARGS)
+bench-node: all
+bench-node bench-web: bench-%: js $(VENV)/has-test
+	$(BIN)/python -m bench.$* $(ARGS)
 
 operator-table option-table: %-table:
 	$(call build,build/release,-DFERRULE_TESTS=ON)
