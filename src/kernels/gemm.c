@@ -177,7 +177,7 @@ FR_INLINE void add_section(fr_gemm_strip *strip, tile t, float *totals, const fl
         sums[i] = vi32_splat(0);
     const float *pairs = b + TILE_COLUMNS;
     size_t at = k + 1;
-    for (; at + FR_GEMM_PREFETCH_DEPTH <= end; prefetch += prefetch_step) {
+    for (; GEMM_UNROLLS_DEPTH && at + FR_GEMM_PREFETCH_DEPTH <= end; prefetch += prefetch_step) {
         prefetch_row(prefetch);
         FR_UNROLL
         for (size_t i = 0; i < FR_GEMM_PREFETCH_DEPTH; i++, at++, pairs += TILE_COLUMNS)
@@ -252,7 +252,8 @@ FR_INLINE void add_spans(fr_gemm_strip *strip, tile t, vf32 *sums, const float *
     for (const fr_gemm_span *span = strip->spans; span < strip->spans + strip->span_count; span++) {
         const float *b = panel + span->b_row * TILE_COLUMNS;
         size_t k = span->a_offset;
-        for (size_t steps = span->depth / FR_GEMM_PREFETCH_DEPTH; steps; steps--) {
+        for (size_t steps = span->depth / FR_GEMM_PREFETCH_DEPTH; GEMM_UNROLLS_DEPTH && steps;
+             steps--) {
             prefetch_row(prefetch);
             prefetch += prefetch_step;
             UNROLL_DEPTH

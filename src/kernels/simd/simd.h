@@ -19,6 +19,10 @@
 #include "kernels/simd/scalar.h"
 #endif
 
+#ifndef GEMM_UNROLLS_DEPTH
+#define GEMM_UNROLLS_DEPTH 1
+#endif
+
 /* The first `count` lanes, all of them if `count` is VF32_LANES or more. */
 FR_INLINE vf32 vf32_load_upto(const float *source, size_t count) {
     return count >= VF32_LANES ? vf32_load(source) : vf32_load_n(source, count);

@@ -20,8 +20,14 @@
 #define VECTOR_REGISTERS 16
 #define HAS_MASK_REGISTERS 0
 
+/* 12 sums, 2 vectors of B and a broadcast of A. In Chromium on Ice Lake, 4 and 5 rows are up to 10%
+ * slower. */
 #define GEMM_TILE_ROWS 6
 #define GEMM_TILE_VECTORS 2
+
+/* Clang moves each operation down to its one user, which turns an unrolled tile inside out, and the
+ * host then spills the sums: a quarter slower. Nor is there a prefetch to unroll for. */
+#define GEMM_UNROLLS_DEPTH 0
 
 typedef v128_t vf32;
 typedef v128_t vmask;
