@@ -22,17 +22,13 @@ static inline size_t fr_ceil_div(size_t n, size_t divisor) {
     return n / divisor + (n % divisor != 0);
 }
 
-static inline size_t fr_round_up(size_t n, size_t multiple) {
-    return fr_ceil_div(n, multiple) * multiple;
-}
-
 /* The one way from a 64-bit size to size_t, which may have 32 bits. */
 static inline bool fr_size_from(int64_t n, size_t *size) {
     *size = (size_t)n;
     return n >= 0 && (uint64_t)n <= (uint64_t)PTRDIFF_MAX;
 }
 
-/* Saturates, so that an overflowing request fails in the allocator. */
+/* These saturate, so that an overflowing request fails in the allocator. */
 static inline size_t fr_size_mul(size_t a, size_t b) {
     size_t product;
     return __builtin_mul_overflow(a, b, &product) ? SIZE_MAX : product;
@@ -40,6 +36,10 @@ static inline size_t fr_size_mul(size_t a, size_t b) {
 
 static inline size_t fr_size_add(size_t a, size_t b) {
     return a > SIZE_MAX - b ? SIZE_MAX : a + b;
+}
+
+static inline size_t fr_round_up(size_t n, size_t multiple) {
+    return fr_size_mul(fr_ceil_div(n, multiple), multiple);
 }
 
 #endif

@@ -85,7 +85,8 @@ static fr_status open_confined(fr_loader *l, fr_string location, const fr_source
         if (!l->path)
             return fr_fail(l->err, FR_FAIL,
                            "a model given as bytes has no folder to look in; load it by its path, "
-                           "or set the option external_data_folder");
+                           "set the option external_data_folder, or supply the file "
+                           "(in JavaScript, through externalData)");
         folder = fr_path_folder(&l->scratch, l->path);
     }
     const char *name = fr_text_copy(&l->scratch, location);

@@ -165,4 +165,7 @@ void fr_context_finish(fr_context *context, bool succeeded) {
             fr_value_release(&context->values[slot]);
     }
     trim(context);
+    /* The run may have failed for want of memory, which other sessions then lack too. */
+    if (!succeeded)
+        release_spare_memory(context);
 }

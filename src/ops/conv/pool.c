@@ -165,7 +165,8 @@ static fr_status run_job(fr_call *call, pool_job *job) {
         job->output_dims[i] = axis->output;
         most_pixels *= (size_t)FR_MAX(FR_MIN(axis->kernel, axis->input), 1);
     }
-    job->lists = fr_call_thread_scratch(call, most_pixels * sizeof(size_t), &job->list_stride);
+    job->lists =
+        fr_call_thread_scratch(call, fr_size_mul(most_pixels, sizeof(size_t)), &job->list_stride);
     if (!job->lists || !job->x || !job->y)
         return fr_out_of_memory(call->err);
     fr_parallel(call->pool, call->outputs[0]->count / job->channels,

@@ -55,7 +55,8 @@ fr_status fr_pool_planes(fr_call *call, const fr_window *window) {
                       .x = fr_call_read(call, 0, FR_FLOAT32),
                       .y = fr_call_write(call, 0, FR_FLOAT32),
                       .line_length = padded_length(&window->axes[1])};
-    job.lines = fr_call_thread_scratch(call, job.line_length * sizeof(float), &job.line_stride);
+    job.lines =
+        fr_call_thread_scratch(call, fr_size_mul(job.line_length, sizeof(float)), &job.line_stride);
     if (!job.x || !job.y || !job.lines)
         return fr_out_of_memory(call->err);
     fr_parallel(call->pool, call->outputs[0]->count / (size_t)job.across->output,

@@ -87,7 +87,7 @@ static row_operand read_rows(fr_call *call, const layer_norm_job *job, int input
     if (own_length == job->length)
         return (row_operand){data, varying};
 
-    void *rows = FR_SCRATCH(call, char, row_count * job->length * n->element_size);
+    void *rows = FR_SCRATCH(call, char, fr_size_mul(row_count * job->length, n->element_size));
     *ok &= rows != NULL;
     for (size_t i = 0; rows && i < job->length; i++) {
         const size_t source = broadcast_index(value, job->shape, job->axis, job->shape->rank, i);

@@ -76,7 +76,8 @@ static void fold_any_columns(const fold_pass *pass, void *y, const char *x, size
     const fr_formula join = joining_formula(pass->fold);
     const size_t row_bytes = pass->inner * pass->element_size;
     size_t group = FR_MIN(FR_MAX(GROUP_BYTES / row_bytes, 1), length);
-    memcpy(totals, terms(pass, room, x, group * count), group * count * pass->element_size);
+    memcpy(totals, terms(pass, room, x, group * count),
+           group * fr_size_mul(count, pass->element_size));
     for (size_t row = group; row < length; row += group) {
         const size_t width = FR_MIN(group, length - row) * count;
         apply(pass, join, totals, totals, terms(pass, room, x + row * row_bytes, width), width);
@@ -145,7 +146,7 @@ fr_status fr_widen_lines(fr_call *call, const void **x, fr_dtype dtype, size_t *
     if (length * *inner > most_elements || *outer < least_lines)
         return FR_OK;
     const size_t size = fr_dtype_size(dtype), width = *outer * *inner;
-    void *copy = fr_arena_bytes(call->scratch, length * width * size);
+    void *copy = fr_arena_bytes(call->scratch, fr_size_mul(length * width, size));
     if (!copy)
         return fr_out_of_memory(call->err);
     const ptrdiff_t step = (ptrdiff_t)*inner;
