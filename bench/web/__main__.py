@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bench import accuracy, cache, machine, report
+from bench import accuracy, cache, environments, machine, report
 from bench.arguments import count
 from bench.catalogue import MODELS, Model
 from bench.engines import Outputs
@@ -41,7 +41,11 @@ def main() -> int:
     parser.add_argument("--fixed", action="store_true", help="keep Ferrule from relaxed SIMD")
     args = parser.parse_args()
 
-    scripts = {_SUBJECT: cache.REPOSITORY / "dist" / "ferrule.min.mjs", _PEER: _install_peer()}
+    scripts = {
+        _SUBJECT: cache.REPOSITORY / "dist/ferrule.min.mjs",
+        # Its smallest build, which has the wasm provider alone.
+        _PEER: environments.npm_package(_PEER, _PEER_VERSION) / "dist/ort.wasm.bundle.min.mjs",
+    }
     print(f"{machine.processor()}; {_PEER} {_PEER_VERSION}; rounds: {args.rounds}.")
     for threads in args.threads:
         flags = {"numThreads": threads, "simd": "fixed" if args.fixed else True}
@@ -50,16 +54,6 @@ def main() -> int:
         for cost, title in _COSTS.items():
             print(f"\n{title}:\n\n{_table(args.models, rows, cost)}", flush=True)
     return 0
-
-
-def _install_peer() -> Path:
-    """Its smallest build, which has the wasm provider alone."""
-    folder = cache.root() / f"{_PEER}-{_PEER_VERSION}"
-    if not folder.exists():
-        with cache.publishing(folder) as draft:
-            command = ["npm", "install", "--ignore-scripts", f"--prefix={draft}"]
-            subprocess.run([*command, f"{_PEER}@{_PEER_VERSION}"], stdout=sys.stderr, check=True)
-    return folder / "node_modules" / _PEER / "dist" / "ort.wasm.bundle.min.mjs"
 
 
 def _compare(

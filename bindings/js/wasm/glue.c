@@ -34,13 +34,13 @@ EXPORT(log_to_host) void log_to_host(fr_options *options) {
     fr_options_set_log_callback(options, pass_log, NULL);
 }
 
-static bool pass_poll(void *user_data) {
-    (void)user_data;
-    return host_should_stop();
+static bool pass_poll(void *options) {
+    fr_run_options_set_terminate(options, host_should_stop());
+    return false;
 }
 
 EXPORT(poll_host) void poll_host(fr_run_options *options) {
-    fr_run_options_set_poll(options, pass_poll, NULL);
+    fr_run_options_set_poll(options, pass_poll, options);
 }
 
 /* Returns false past the last port. */

@@ -5,6 +5,7 @@
 import type { Env } from 'onnxruntime-common';
 
 import { bytesOf } from '../files.js';
+import { globalSeverity, logWarning } from '../log.js';
 import { messageOf } from '../text.js';
 import type { Platform } from './platform.js';
 import { installedUrl, type Variant } from './variants.js';
@@ -24,9 +25,14 @@ function isFerrule(bytes: Uint8Array): boolean {
 }
 
 /** Compiles while the file arrives, where it is known to be Ferrule's and the server allows. */
-async function compileFrom(platform: Platform, url: URL, isOwn: boolean): Promise<Binary> {
+async function compileFrom(
+  platform: Platform,
+  url: URL,
+  isOwn: boolean,
+  signal: AbortSignal,
+): Promise<Binary> {
   try {
-    const source = await platform.fetch(url);
+    const source = await platform.fetch(url, signal);
     if (!(source instanceof Uint8Array)) {
       if (!source.ok) throw new Error(`HTTP ${source.status} ${source.statusText}`.trim());
       if (isOwn && source.headers.get('Content-Type') === 'application/wasm') {
@@ -47,36 +53,39 @@ function attemptsFor(
   platform: Platform,
   variant: Variant,
   paths: Env.WebAssemblyFlags['wasmPaths'],
+  signal: AbortSignal,
 ): (() => Promise<Binary>)[] {
-  const installed = async (): Promise<Binary> => compileFrom(platform, installedUrl(variant), true);
+  const installed = async (): Promise<Binary> =>
+    compileFrom(platform, installedUrl(variant), true, signal);
   if (typeof paths === 'string') {
     const inFolder = async (): Promise<Binary> => {
       const url = platform.locate(`${paths}ferrule-${variant}.wasm`);
-      return { ...(await compileFrom(platform, url, true)), folder: url };
+      return { ...(await compileFrom(platform, url, true, signal)), folder: url };
     };
     // A folder may hold only ONNX Runtime's files; one named after it almost surely does.
     return /onnxruntime|transformers/.test(paths) ? [installed, inFolder] : [inFolder, installed];
   }
   const file = String(paths?.wasm ?? '');
   if (!file || /ort-[^/]*\.wasm/.test(file)) return [installed];
-  return [() => compileFrom(platform, platform.locate(file), false), installed];
+  return [() => compileFrom(platform, platform.locate(file), false, signal), installed];
 }
 
 export async function loadBinary(
   platform: Platform,
   variant: Variant,
   { wasmBinary, wasmPaths }: Env.WebAssemblyFlags,
-  warn: (message: string) => void,
+  signal: AbortSignal,
 ): Promise<Binary> {
   if (wasmBinary) {
     const bytes = ArrayBuffer.isView(wasmBinary) ? bytesOf(wasmBinary) : new Uint8Array(wasmBinary);
     if (isFerrule(bytes)) return { module: await WebAssembly.compile(bytes.slice()) };
   }
   const failures: string[] = [];
-  for (const attempt of attemptsFor(platform, variant, wasmPaths)) {
+  for (const attempt of attemptsFor(platform, variant, wasmPaths, signal)) {
     const binary = await attempt().catch((error: unknown) => void failures.push(messageOf(error)));
     if (!binary) continue;
-    for (const failure of failures) warn(`${failure}; another copy is used`);
+    for (const failure of failures)
+      logWarning(globalSeverity(), `${failure}; another copy is used`);
     return binary;
   }
   throw new Error(failures.join('; '));

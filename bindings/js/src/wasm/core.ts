@@ -57,7 +57,7 @@ export class Core {
     }
     if (status === OK) return;
     const message = this.heap.text(this.#error + WORD_BYTES);
-    const limit = message.endsWith('out of memory') ? this.#limit() : '';
+    const limit = /out of memory|the size of shape .* overflows/.test(message) ? this.#limit() : '';
     throw new Error(message + limit, { cause: { status } });
   }
 

@@ -2,7 +2,6 @@
 import type { Env } from 'onnxruntime-common';
 
 import type { Engine } from '../engine.js';
-import { globalSeverity, logWarning } from '../log.js';
 import { loadBinary } from './binary.js';
 import { Peer } from './peer.js';
 import type { Platform } from './platform.js';
@@ -73,10 +72,9 @@ async function start(
   platform: Platform,
   variant: Variant,
   flags: Env.WebAssemblyFlags,
+  signal: AbortSignal,
 ): Promise<Started> {
-  const { module, folder } = await loadBinary(platform, variant, flags, (message) => {
-    logWarning(globalSeverity(), message);
-  });
+  const { module, folder } = await loadBinary(platform, variant, flags, signal);
   const { hasThreads, readsFiles } = platform;
   const blueprint = { module, hasThreads, defaultThreadCount: defaultThreadCount(platform) };
   const owner = ownerOf(platform, folder);
@@ -87,16 +85,23 @@ async function start(
   return { engine: proxyEngine(proxy, readsFiles, hasThreads), proxy };
 }
 
-function within<Result>(milliseconds: number, work: Promise<Result>): Promise<Result> {
+/** Starts `work`, and gives it up after the time, if there is one. */
+function within<Result>(
+  milliseconds: number | undefined,
+  work: (signal: AbortSignal) => Promise<Result>,
+): Promise<Result> {
+  const controller = new AbortController();
+  if (!milliseconds) return work(controller.signal);
   return new Promise((resolve, reject) => {
     const timer = setTimeout(() => {
-      reject(
-        new Error(`WebAssembly did not start within env.wasm.initTimeout, ${milliseconds} ms`),
-      );
+      reject(new Error(`it did not start within env.wasm.initTimeout, ${milliseconds} ms`));
+      controller.abort();
     }, milliseconds);
-    void work.then(resolve, reject).finally(() => {
-      clearTimeout(timer);
-    });
+    void work(controller.signal)
+      .then(resolve, reject)
+      .finally(() => {
+        clearTimeout(timer);
+      });
   });
 }
 
@@ -106,16 +111,15 @@ export async function startEngine(
 ): Promise<Engine> {
   const variant = chooseVariant(flags.simd);
   const kind = `${variant} ${flags.proxy ? 'proxy' : 'local'}`;
-  const starting = started.get(kind) ?? start(platform, variant, { ...flags });
+  const starting =
+    started.get(kind) ??
+    within(flags.initTimeout, (signal) => start(platform, variant, { ...flags }, signal));
   started.set(kind, starting);
   // What has failed is forgotten, so that the next session tries again.
   const forget = (): void => {
     if (started.get(kind) === starting) started.delete(kind);
   };
-  const { initTimeout = 0 } = flags;
-  const { engine, proxy } = await (
-    initTimeout > 0 ? within(initTimeout, starting) : starting
-  ).catch((error: unknown) => {
+  const { engine, proxy } = await starting.catch((error: unknown) => {
     forget();
     throw error;
   });

@@ -38,7 +38,7 @@ export const platform: Platform = {
   locate: (location) =>
     /^(https?|file|data|blob):/i.test(location) ? new URL(location) : pathToFileURL(location),
 
-  fetch: (url) => (url.protocol === 'file:' ? readFile(url) : fetch(url)),
+  fetch: (url, signal) => (url.protocol === 'file:' ? readFile(url) : fetch(url, { signal })),
 };
 
 export function startWasmEngine(flags: Env.WebAssemblyFlags): Promise<Engine> {

@@ -29,5 +29,5 @@ export interface Platform extends Services {
   startWorker(folder: URL | undefined): Channel;
   /** A location that the user gave. */
   locate(location: string): URL;
-  fetch(url: URL): Promise<Response | Uint8Array<ArrayBuffer>>;
+  fetch(url: URL, signal: AbortSignal): Promise<Response | Uint8Array<ArrayBuffer>>;
 }

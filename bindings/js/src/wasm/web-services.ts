@@ -31,7 +31,7 @@ export function webServices(
       },
     },
     print(severity, line) {
-      console[CONSOLE_METHODS[severity] ?? 'error']('%s', line);
+      console[CONSOLE_METHODS[severity] ?? 'error'](line);
     },
   };
 }

@@ -13,7 +13,7 @@ const OFFER_MS = 60_000;
 function deliver(path: string, parts: Uint8Array<ArrayBuffer>[]): void {
   if (path.endsWith('.json')) {
     const decoder = new TextDecoder();
-    console.log('%s', parts.map((part) => decoder.decode(part, { stream: true })).join(''));
+    console.log(parts.map((part) => decoder.decode(part, { stream: true })).join(''));
     return;
   }
   if (typeof document === 'undefined') throw new Error('only a page can offer a download');
@@ -64,7 +64,7 @@ const platform: Platform = {
 
   locate: (path) =>
     new URL(path, typeof document === 'undefined' ? location.href : document.baseURI),
-  fetch: (url) => fetch(url),
+  fetch: (url, signal) => fetch(url, { signal }),
 };
 
 export function startWasmEngine(flags: Env.WebAssemblyFlags): Promise<Engine> {

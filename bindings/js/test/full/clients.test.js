@@ -1,17 +1,15 @@
 // Published packages do their jobs, untouched, through an `overrides` entry.
 import assert from 'node:assert/strict';
-import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
-import { homedir } from 'node:os';
-import { dirname, join } from 'node:path';
+import { readFileSync } from 'node:fs';
 import { after, before, it } from 'node:test';
 
 import { InferenceSession, Tensor } from 'ferrule';
 
 import { floats, temporaryFolder } from '../helpers.js';
 import { npm, pack, runNode, writeFiles } from '../projects.js';
+import { fetchMiniLm, fromHub, HUB_CACHE, SENTENCES } from './hub.js';
 
 const CLIENTS = { '@huggingface/transformers': '4.3.2', '@ricky0123/vad-node': '0.0.3' };
-const HUB_CACHE = join(process.env.FERRULE_CACHE || join(homedir(), '.cache/ferrule'), 'hub');
 
 const projects = { ferrule: temporaryFolder({ after }), real: temporaryFolder({ after }) };
 
@@ -24,18 +22,6 @@ before(async () => {
   writeFiles(projects.real, { 'package.json': { dependencies: CLIENTS } });
   await npm(projects.real, ['install', '--ignore-scripts']);
 });
-
-async function fromHub(repository, file) {
-  const path = join(HUB_CACHE, repository, file);
-  if (!existsSync(path)) {
-    const response = await fetch(`https://huggingface.co/${repository}/resolve/main/${file}`);
-    assert.ok(response.ok, `${repository}/${file}: HTTP ${response.status}`);
-    mkdirSync(dirname(path), { recursive: true });
-    writeFileSync(`${path}.partial`, Buffer.from(await response.arrayBuffer()));
-    renameSync(`${path}.partial`, path);
-  }
-  return path;
-}
 
 /** The `result` that a module leaves, with Ferrule and with onnxruntime-node. */
 async function onBoth(source, files = {}) {
@@ -56,23 +42,12 @@ async function onBoth(source, files = {}) {
 const dot = (a, b) => a.reduce((sum, value, index) => sum + value * b[index], 0);
 
 it('@huggingface/transformers embeds sentences', async () => {
-  for (const file of [
-    'onnx/model.onnx',
-    'config.json',
-    'tokenizer.json',
-    'tokenizer_config.json',
-  ]) {
-    await fromHub('Xenova/all-MiniLM-L6-v2', file);
-  }
+  await fetchMiniLm();
   const [found, expected] = await onBoth(`
     import { env, pipeline } from '@huggingface/transformers';
     Object.assign(env, { localModelPath: ${JSON.stringify(HUB_CACHE)}, allowRemoteModels: false });
     const embed = await pipeline('feature-extraction', 'Xenova/all-MiniLM-L6-v2', { dtype: 'fp32' });
-    const sentences = [
-      'A small cat is sleeping on the sofa.',
-      'The kitten takes a nap on the couch.',
-      'Interest rates rose again in 2024.',
-    ];
+    const sentences = ${JSON.stringify(SENTENCES)};
     const result = (await embed(sentences, { pooling: 'mean', normalize: true })).tolist();
     await embed.dispose();`);
   const [cat, kitten, rates] = found;
