@@ -6,13 +6,15 @@ import importlib.util
 import sys
 from pathlib import Path
 
-from bench import cache, catalogue, chart, comparison, engines, machine, report
+from bench import cache, catalogue, chart, comparison, engines, machine, report, variety
 from bench.arguments import count
+
+MODELS = catalogue.MODELS + variety.MODELS
 
 
 def main() -> int:
     args = _parse_arguments()
-    models = [model for model in catalogue.MODELS if model.name in args.models]
+    models = [model for model in MODELS if model.name in args.models]
     names = [name for name in engines.NAMES if name in args.engines]
     for name in [*names, engines.REFERENCE]:
         if not importlib.util.find_spec(engines.package_of(name)):
@@ -44,21 +46,35 @@ def main() -> int:
 
 
 def _parse_arguments() -> argparse.Namespace:
-    models = [model.name for model in catalogue.MODELS]
     parser = argparse.ArgumentParser(
         prog="python -m bench",
         description=__doc__,
         epilog="Models are kept in $FERRULE_CACHE (default: ~/.cache/ferrule).",
     )
-    for option, choices in [("--models", models), ("--engines", engines.NAMES)]:
-        parser.add_argument(
-            option,
-            nargs="+",
-            choices=choices,
-            default=choices,
-            metavar="NAME",
-            help=f"any of {', '.join(choices)} (default: all)",
-        )
+    chosen = parser.add_mutually_exclusive_group()
+    chosen.add_argument(
+        "--models",
+        nargs="+",
+        choices=[model.name for model in MODELS],
+        default=[model.name for model in catalogue.MODELS],
+        metavar="NAME",
+        help="any of %(choices)s (default: the first ten)",
+    )
+    chosen.add_argument(
+        "--variety",
+        action="store_const",
+        dest="models",
+        const=[model.name for model in variety.MODELS],
+        help="the models beyond those ten",
+    )
+    parser.add_argument(
+        "--engines",
+        nargs="+",
+        choices=engines.NAMES,
+        default=engines.NAMES,
+        metavar="NAME",
+        help="any of %(choices)s (default: all)",
+    )
     parser.add_argument(
         "--threads",
         nargs="+",

@@ -16,10 +16,16 @@ class Model:
     name: str
     source: Source
     cases: Sequence[Case]
+    file_stem: str | None = None
+    """If it shares its file with a model of another name."""
+
+    def at(self, name: str, case: Case) -> "Model":
+        """The same file under another name, with another input."""
+        return Model(name, self.source, [case], self.file_stem or self.name)
 
     def fetch(self) -> Path:
         """The model's file in the cache, made first if it is not there."""
-        path = cache.root() / "models" / f"{self.name}.onnx"
+        path = cache.root() / "models" / f"{self.file_stem or self.name}.onnx"
         if not path.exists():
             cache.progress(f"{self.name}: {self.source}")
             with cache.publishing(path) as draft:

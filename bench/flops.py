@@ -1,4 +1,4 @@
-"""The arithmetic in a model's convolutions, matrix products and LSTMs.
+"""The arithmetic in a model's convolutions, matrix products and recurrent layers.
 
 Shapes come from the profile of an unoptimised onnxruntime run. So they are the real ones, only
 the branch that an If takes is counted, and the count owes nothing to the engine that it judges.
@@ -23,6 +23,7 @@ _MULTIPLY_ADDS: dict[str, Callable[[Shapes, Shapes], int]] = {
     "MatMul": lambda ins, outs: prod(outs[0]) * ins[0][-1],
     "Gemm": lambda ins, outs: prod(ins[0]) * outs[0][1],
     "LSTM": lambda ins, _: prod(ins[0][:2]) * (prod(ins[1]) + prod(ins[2])),
+    "GRU": lambda ins, _: prod(ins[0][:2]) * (prod(ins[1]) + prod(ins[2])),
 }
 
 

@@ -3,17 +3,17 @@
 from pathlib import Path
 from types import ModuleType
 
-import further
 import onnxruntime
 import pytest
 
 import ferrule
-from bench import accuracy, cache, catalogue, engines
+from bench import accuracy, cache, catalogue, engines, further, variety
 from bench.catalogue import Model
 from bench.engines import Outputs
 from bench.sources import Export
 
 TOLERANCE = 1e-4
+MODELS = catalogue.MODELS + further.MODELS + variety.ARCHITECTURES
 
 
 def parameter(model: Model) -> object:
@@ -31,7 +31,7 @@ def answers(
     return [run(case.feeds()) for case in model.cases]
 
 
-@pytest.fixture(scope="module", params=[parameter(m) for m in catalogue.MODELS + further.MODELS])
+@pytest.fixture(scope="module", params=[parameter(m) for m in MODELS])
 def model(request: pytest.FixtureRequest) -> Model:
     chosen: Model = request.param
     return chosen

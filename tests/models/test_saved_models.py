@@ -1,12 +1,11 @@
 """Whole models give the same answers once saved, in Ferrule and in onnxruntime."""
 
-import further
 import onnx
 import onnxruntime
 import pytest
 
 import ferrule
-from bench import accuracy, cache, catalogue, engines
+from bench import accuracy, cache, catalogue, engines, further
 
 TOLERANCE = 1e-4
 QUICK = {"silero_vad"}

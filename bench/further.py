@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import get_args
 
 import numpy as np
-from fixed_noise import WithFixedNoise
 
 from bench import signals
 from bench.catalogue import Model
 from bench.feeds import AudioChunks, Case, Feeds, Photos
+from bench.fixed_noise import WithFixedNoise
 from bench.sources import Export, Exporter, HubFile, WheelMember
 
 
@@ -103,7 +103,7 @@ class KokoroPhonemes(Case):
 
 
 def _from_both_exporters(recipe: str, *cases: Case) -> list[Model]:
-    recipes = Path(__file__).resolve().with_name("recipes.py")
+    recipes = Path(__file__).resolve().parent / "export" / "further_recipes.py"
     return [
         Model(f"{recipe}_{exporter}", Export(recipes, recipe, exporter), cases)
         for exporter in get_args(Exporter)
