@@ -28,6 +28,11 @@ function(add_kernels isa)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" BORROWS "FLAGS;GROUPS")
   string(TOUPPER ${isa} upper_isa)
   set(definitions FR_ISA_${upper_isa})
+  if(arg_BORROWS)
+    get_target_property(borrowed_in_turn ferrule_kernels_${arg_BORROWS} COMPILE_DEFINITIONS)
+    list(FILTER borrowed_in_turn INCLUDE REGEX "^fr_")
+    list(APPEND definitions ${borrowed_in_turn})
+  endif()
   foreach(group ${arg_GROUPS})
     list(FILTER kernel_sources EXCLUDE REGEX "/${group}\\.c$")
     list(APPEND definitions fr_${group}_kernels_${isa}=fr_${group}_kernels_${arg_BORROWS})
@@ -54,7 +59,8 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
   add_kernels(avx2 FLAGS ${avx2})
   # Plain loops keep to 256 bits, since their tails are scalar. The borrowed groups are mostly such
   # loops or wait for memory, and wider squares would leave small planes to a plain copy.
-  set(avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mtune=skylake-avx512
+  # Tuned for Skylake, GCC spills pointers to mask registers, through a port that also multiplies.
+  set(avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mtune=haswell
              -mprefer-vector-width=256)
   if(FERRULE_SIMDE_DIR)
     include(../tests/isa/emulate_avx512.cmake)
@@ -63,6 +69,12 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
   if(FERRULE_SIMDE_DIR OR NOT FERRULE_SANITIZE)
     add_kernels(avx512 FLAGS ${avx2} ${avx512}
                 BORROWS avx2 GROUPS convert distance elementwise fft resample transpose)
+  endif()
+  if(NOT FERRULE_SIMDE_DIR AND NOT FERRULE_SANITIZE)
+    list(TRANSFORM kernel_sources REPLACE ".*/(.*)\\.c$" "\\1" OUTPUT_VARIABLE float_groups)
+    list(REMOVE_ITEM float_groups coarse integer_gemm table)
+    add_kernels(avx512vnni FLAGS ${avx2} ${avx512} -mavx512vnni
+                BORROWS avx512 GROUPS ${float_groups})
   endif()
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ARM64)$")
   # GCC's early scheduling hoists loads until the sums of a tile spill.

@@ -22,6 +22,11 @@ static inline size_t fr_ceil_div(size_t n, size_t divisor) {
     return n / divisor + (n % divisor != 0);
 }
 
+/* The start of part `index` when `total` is cut into `parts` nearly equal ones. */
+static inline size_t fr_part_start(size_t total, size_t parts, size_t index) {
+    return total / parts * index + FR_MIN(index, total % parts);
+}
+
 /* The one way from a 64-bit size to size_t, which may have 32 bits. */
 static inline bool fr_size_from(int64_t n, size_t *size) {
     *size = (size_t)n;

@@ -21,12 +21,20 @@ bool fr_cpu_has_avx512(void) {
            __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
            __builtin_cpu_supports("avx512vl");
 }
+
+bool fr_cpu_has_avx512_vnni(void) {
+    return fr_cpu_has_avx512() && __builtin_cpu_supports("avx512vnni");
+}
 #else
 bool fr_cpu_has_avx2(void) {
     return false;
 }
 
 bool fr_cpu_has_avx512(void) {
+    return false;
+}
+
+bool fr_cpu_has_avx512_vnni(void) {
     return false;
 }
 #endif

@@ -10,6 +10,9 @@ bool fr_cpu_has_avx2(void);
 /* Those, and AVX-512 F, BW, DQ and VL. */
 bool fr_cpu_has_avx512(void);
 
+/* Those, and its integer dot products. */
+bool fr_cpu_has_avx512_vnni(void);
+
 /* The least of the physical cores, the affinity mask and the cgroup's quota; at least 1. */
 size_t fr_cpu_usable_cores(void);
 

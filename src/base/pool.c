@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/cpu.h"
+#include "base/float_mode.h"
 #include "base/job.h"
 #include "base/thread.h"
 
@@ -33,6 +34,7 @@ struct fr_pool {
     atomic_bool open, stopping;
     atomic_uint sleeping;
     fr_job job;
+    fr_float_mode float_mode; /* the caller's, so that results do not depend on who works */
 
     alignas(FR_ALIGNMENT) atomic_uint inside; /* workers that may be reading `job` */
     fr_share shares[];
@@ -79,8 +81,10 @@ static void *worker_main(void *argument) {
         if (atomic_load(&pool->stopping))
             return NULL;
         atomic_fetch_add(&pool->inside, 1);
-        if (atomic_load(&pool->open))
+        if (atomic_load(&pool->open)) {
+            fr_float_mode_set(pool->float_mode);
             work(pool, (size_t)(self - pool->members));
+        }
         atomic_fetch_sub(&pool->inside, 1);
         await_epoch_after(pool, epoch);
     }
@@ -169,6 +173,7 @@ void fr_parallel(fr_pool *pool, size_t count, size_t item_cost, fr_task task, co
 
     pool->job =
         (fr_job){task, context, fr_job_deal(pool->shares, pool->thread_count, count, item_cost)};
+    pool->float_mode = fr_float_mode_get();
     atomic_store(&pool->open, true);
     announce(pool);
     work(pool, 0);

@@ -19,6 +19,18 @@ FR_INLINE vf32 gelu_tanh(vf32 x) {
     return gated(x, vf32_tanh(vf32_mul(x, slope)));
 }
 
+/* x / (1 + 2^t). At the bounds of t, the exponent field spells zero and infinity. The relative
+ * error is 3e-7, and grows to 5e-6 as the result vanishes. */
+FR_INLINE vf32 swish(vf32 x, vf32 alpha) {
+    static const float p[] = POWER_OF_TWO_TERMS;
+    const vf32 magic = vf32_splat(EXPONENT_MAGIC),
+               slope = vf32_mul(alpha, vf32_splat(-1.442695041F));
+    const vf32 t = vf32_clamp(vf32_mul(x, slope), vf32_splat(-127.0F), vf32_splat(128.0F));
+    const vf32 shifted = vf32_add(t, magic), fraction = vf32_sub(t, vf32_sub(shifted, magic));
+    return vf32_div(x, vf32_muladd(vf32_polynomial(fraction, p, FR_COUNT_OF(p)),
+                                   vf32_shift_into_exponent(shifted), vf32_splat(1.0F)));
+}
+
 FR_INLINE vf32 activate(fr_activation_kind kind, vf32 x, vf32 alpha, vf32 beta) {
     switch (kind) {
     case FR_ACTIVATION_CLAMP: return vf32_clamp(x, alpha, beta);
@@ -27,7 +39,7 @@ FR_INLINE vf32 activate(fr_activation_kind kind, vf32 x, vf32 alpha, vf32 beta) 
     case FR_ACTIVATION_HARD_SIGMOID: return hard_sigmoid(x, alpha, beta);
     case FR_ACTIVATION_HARD_SWISH: return vf32_mul(x, hard_sigmoid(x, alpha, beta));
     case FR_ACTIVATION_SIGMOID: return vf32_sigmoid(x);
-    case FR_ACTIVATION_SWISH: return vf32_mul(x, vf32_sigmoid(vf32_mul(x, alpha)));
+    case FR_ACTIVATION_SWISH: return swish(x, alpha);
     case FR_ACTIVATION_TANH: return vf32_tanh(x);
     case FR_ACTIVATION_GELU: return gated(x, vf32_erf(vf32_mul(x, vf32_splat(0.7071067812F))));
     case FR_ACTIVATION_GELU_TANH: return gelu_tanh(x);

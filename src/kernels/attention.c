@@ -95,8 +95,7 @@ static void FR_KERNEL(attention_accumulate_f32)(const fr_thin_product *product) 
  * One exponential is a chain too long for the CPU to overlap with enough others, so each step here
  * covers all the vectors. */
 FR_INLINE void exponentiate(vf32 *x, size_t vectors) {
-    static const float p[] = {
-        1.0F, 6.931470037e-1F, 2.402224243e-1F, 5.550733581e-2F, 9.671512991e-3F, 1.326472731e-3F};
+    static const float p[] = POWER_OF_TWO_TERMS;
     vf32 shifted[EXP_VECTORS], fraction[EXP_VECTORS];
     FR_UNROLL
     for (size_t v = 0; v < vectors; v++) {

@@ -2,9 +2,7 @@
 
 #include <math.h>
 
-#include "kernels/simd/simd.h"
-
-#define PANEL_COLUMNS (GEMM_TILE_VECTORS * VF32_LANES)
+#include "kernels/gemm_tiles.h"
 
 /* The root of 2^31 is 46340.95, and rounding a section lengthens it by at most 8. */
 #define MOST_NORM 46300.0F
@@ -72,7 +70,7 @@ static bool encode_columns(float *words, const float *x, size_t length, size_t h
     const vf32 zero = vf32_splat(0);
     vf32 largest = zero, squares = zero;
     for (size_t k = 0; k < length; k++) {
-        const vf32 v = vf32_load(x + k * PANEL_COLUMNS);
+        const vf32 v = vf32_load(x + k * TILE_COLUMNS);
         largest = vf32_max(largest, vf32_abs(v));
         squares = vf32_muladd(v, v, squares);
     }
@@ -81,23 +79,34 @@ static bool encode_columns(float *words, const float *x, size_t length, size_t h
     const vf32 step = step_for(largest, squares), inverse_step = vf32_div(vf32_splat(1), step);
     vf32_store(words, step);
     for (size_t k = 0; k < half; k++)
-        vi32_store((int32_t *)words + (k + 1) * PANEL_COLUMNS,
-                   pair_up(k < length ? vf32_load(x + k * PANEL_COLUMNS) : zero,
-                           half + k < length ? vf32_load(x + (half + k) * PANEL_COLUMNS) : zero,
+        vi32_store((int32_t *)words + (k + 1) * TILE_COLUMNS,
+                   pair_up(k < length ? vf32_load(x + k * TILE_COLUMNS) : zero,
+                           half + k < length ? vf32_load(x + (half + k) * TILE_COLUMNS) : zero,
                            inverse_step));
     return true;
 }
 
 static bool FR_KERNEL(coarse_encode_panel)(float *words, const float *panel, fr_sections sections) {
     const size_t length = 2 * sections.half;
-    for (size_t k = 0; k < sections.depth;
-         k += length, words += (sections.half + 1) * PANEL_COLUMNS)
-        for (size_t column = 0; column < PANEL_COLUMNS; column += VF32_LANES)
-            if (!encode_columns(words + column, panel + k * PANEL_COLUMNS + column,
+    for (size_t k = 0; k < sections.depth; k += length, words += (sections.half + 1) * TILE_COLUMNS)
+        for (size_t column = 0; column < TILE_COLUMNS; column += VF32_LANES)
+            if (!encode_columns(words + column, panel + k * TILE_COLUMNS + column,
                                 FR_MIN(length, sections.depth - k), sections.half))
                 return false;
     return true;
 }
 
-const fr_coarse_kernels FR_KERNEL(fr_coarse_kernels) = {FR_KERNEL(coarse_encode_rows),
-                                                        FR_KERNEL(coarse_encode_panel)};
+#define STRIP(rows) FR_KERNEL(gemm_i16_##rows##_rows)
+#define DEFINE_STRIP(rows)                                                                         \
+    static void STRIP(rows)(const fr_gemm_strip *strip) {                                          \
+        multiply_strip(strip, rows, strip->columns, true);                                         \
+    }
+#define LIST_STRIP(rows) STRIP(rows),
+
+EACH_HEIGHT(DEFINE_STRIP)
+
+const fr_coarse_kernels FR_KERNEL(fr_coarse_kernels) = {
+    .encode_rows = FR_KERNEL(coarse_encode_rows),
+    .encode_panel = FR_KERNEL(coarse_encode_panel),
+    .strip = {EACH_HEIGHT(LIST_STRIP)},
+};

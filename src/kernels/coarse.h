@@ -9,7 +9,7 @@
 #ifndef FR_KERNELS_COARSE_H
 #define FR_KERNELS_COARSE_H
 
-#include "base/common.h"
+#include "kernels/gemm.h"
 
 /* The error grows with the root of a section's length, and each section costs a tile some 20
  * cycles. */
@@ -29,10 +29,13 @@ static inline size_t fr_sections_words(fr_sections sections) {
     return sections.count * (sections.half + 1);
 }
 
-/* Both are false if a number is not finite, or too large to square. */
 typedef struct fr_coarse_kernels {
+    /* Both are false if a number is not finite, or too large to square. */
     bool (*encode_rows)(float *words, const float *rows, size_t row_count, fr_sections sections);
     bool (*encode_panel)(float *words, const float *panel, fr_sections sections);
+
+    /* Like gemm.h's, on spans that are whole sections. */
+    void (*strip[FR_GEMM_MOST_TILE_ROWS])(const fr_gemm_strip *strip);
 } fr_coarse_kernels;
 
 #endif

@@ -6,7 +6,8 @@
 #include "base/cpu.h"
 #include "kernels/kernels.h"
 
-extern const fr_kernels fr_kernels_scalar, fr_kernels_avx2, fr_kernels_avx512, fr_kernels_neon;
+extern const fr_kernels fr_kernels_scalar, fr_kernels_avx2, fr_kernels_avx512,
+    fr_kernels_avx512vnni, fr_kernels_neon;
 
 const fr_kernels *fr_kernels_at(size_t index) {
     if (index == 0)
@@ -18,6 +19,10 @@ const fr_kernels *fr_kernels_at(size_t index) {
 #ifdef FR_HAS_AVX512_KERNELS
     if (index == 2 && fr_cpu_has_avx512())
         return &fr_kernels_avx512;
+#endif
+#ifdef FR_HAS_AVX512VNNI_KERNELS
+    if (index == 3 && fr_cpu_has_avx512_vnni())
+        return &fr_kernels_avx512vnni;
 #endif
 #ifdef FR_HAS_NEON_KERNELS
     if (index == 1)

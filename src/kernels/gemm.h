@@ -5,7 +5,14 @@
  *
  *     panel 0: b[0][0..15] b[1][0..15] ...   panel 1: b[0][16..31] b[1][16..31] ...
  *
- * Every element of C is one running sum in the order of B's rows, whatever tile it falls in. */
+ * Where a tile spans two panels, a last panel that is left over may be paired. Its rows are then
+ * interleaved two by two, which doubles the width of its tile; spans must start and end between
+ * pairs:
+ *
+ *     b[0][0] b[1][0] b[0][1] b[1][1] ...   b[2][0] b[3][0] b[2][1] b[3][1] ...
+ *
+ * Every element of C is one running sum in the order of B's rows, or two in a paired panel,
+ * whatever tile it falls in. */
 #ifndef FR_KERNELS_GEMM_H
 #define FR_KERNELS_GEMM_H
 
@@ -21,6 +28,15 @@ typedef struct fr_gemm_span {
     size_t depth;
 } fr_gemm_span;
 
+/* Memory that will be needed soon: a run for each panel of the strip. For every
+ * FR_GEMM_PREFETCH_DEPTH rows of a panel, the kernel fetches a row's worth and moves on a step. */
+typedef struct fr_gemm_prefetch {
+    uintptr_t start;
+    size_t stride_bytes, step_bytes;
+} fr_gemm_prefetch;
+
+#define FR_GEMM_PREFETCH_DEPTH 4
+
 /* A few rows of C, across any number of panels:
  * c = clamp((accumulates ? c : bias) + a b + residual). */
 typedef struct fr_gemm_strip {
@@ -31,30 +47,30 @@ typedef struct fr_gemm_strip {
     size_t span_count;
     const float *b;
     size_t panel_stride;
+    bool ends_paired;
     size_t section_depth; /* for the coarse kernels, whose spans are whole sections */
     float *c;
     bool accumulates;
     const float *bias, *residual; /* either may be NULL */
     fr_bounds bounds;
-    /* Memory that will be needed soon. The kernel prefetches it as it goes, moving on by
-     * `prefetch_step_bytes` for every FR_GEMM_PREFETCH_DEPTH rows of a panel. */
-    uintptr_t prefetch;
-    size_t prefetch_step_bytes;
+    fr_gemm_prefetch prefetch;
 } fr_gemm_strip;
 
-#define FR_GEMM_PREFETCH_DEPTH 4
-
 typedef struct fr_gemm_kernels {
+    size_t lanes; /* of a vector */
     size_t tile_rows, tile_columns;
+    size_t tile_panels; /* a strip is quickest across a multiple of this many panels */
     size_t wide_tile_rows, wide_tile_columns; /* a second shape, for a last tile */
 
     /* Packs `depth` rows of one panel from `b`, which needs no alignment. */
     void (*pack)(float *panel, const void *b, size_t depth, size_t columns, size_t depth_stride,
                  size_t column_stride);
 
+    /* Pairs the rows of a packed panel in place. NULL where tiles have no use for that. */
+    void (*pair)(float *panel, size_t depth);
+
     /* By the number of rows less one. */
-    void (*strip[FR_GEMM_MOST_TILE_ROWS])(fr_gemm_strip *strip);
-    void (*coarse_strip[FR_GEMM_MOST_TILE_ROWS])(fr_gemm_strip *strip); /* see coarse.h */
+    void (*strip[FR_GEMM_MOST_TILE_ROWS])(const fr_gemm_strip *strip);
 } fr_gemm_kernels;
 
 /* Some rows cut into strips of even height, because a very short strip is slow. */

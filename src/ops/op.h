@@ -15,6 +15,7 @@
 #include <limits.h>
 
 #include "kernels/activation.h"
+#include "kernels/elementwise.h"
 #include "ops/call.h"
 #include "ops/inference.h"
 #include "ops/parser.h"
@@ -91,7 +92,8 @@ typedef struct fr_op {
     /* Not called when all outputs are empty tensors, unless the operator is dynamic. */
     fr_status (*run)(fr_call *call);
 
-    /* Optional. The floating-point operations of a call, for profiles: two for a multiply-add. */
+    /* For heavy operators, those that mostly multiply: the operations of a call, two for a
+     * multiply-add. Profiles show them, and such an operator may take denormals for zero. */
     double (*count_operations)(const fr_call *call);
 
     /* In place of infer and run: builds the node's outputs from other operators. */
@@ -101,6 +103,9 @@ typedef struct fr_op {
      * info of the subgraphs' inputs; `infer` follows once their outputs are known. */
     fr_status (*advance)(fr_turn *turn);
     void (*describe_arguments)(const fr_node *node);
+
+    /* Optional. What the operator is on float32, given one input or two. */
+    fr_formula formula;
 
     /* Optional. True if, on float32, the node is this activation of input 0. */
     bool (*as_activation)(const fr_node *node, fr_activation *activation);

@@ -79,6 +79,7 @@ typedef struct fr_execution {
     bool plans_memory;    /* else every value is allocated by its step */
     bool reuses_memory;   /* a planned value may take the place of a dead one */
     bool keeps_memory;    /* from one run to the next */
+    bool flushes_denormals;
 } fr_execution;
 
 typedef struct fr_program {

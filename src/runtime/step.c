@@ -1,6 +1,7 @@
 #include "runtime/step.h"
 
 #include "base/clock.h"
+#include "base/float_mode.h"
 #include "base/thread.h"
 #include "runtime/provider.h"
 
@@ -64,6 +65,18 @@ static fr_shape_text first_shape(const fr_value *const *values, int count) {
     return count && values[0] ? fr_value_shape_text(values[0]) : (fr_shape_text){"-"};
 }
 
+/* Many x86 processors multiply denormal numbers a hundred times slower than others. */
+static fr_status execute(const fr_context *context, fr_call *call) {
+    if (!call->op->count_operations || call->inputs[0]->dtype != FR_FLOAT32 ||
+        !context->program->execution.flushes_denormals)
+        return fr_call_execute(call);
+    const fr_float_mode callers_mode = fr_float_mode_get();
+    fr_float_mode_set(callers_mode | FR_FLUSH_DENORMALS);
+    const fr_status status = fr_call_execute(call);
+    fr_float_mode_set(callers_mode);
+    return status;
+}
+
 fr_status fr_step_execute(const fr_context *context, const fr_step *step, fr_workspace *workspace,
                           fr_error *err) {
     const fr_run_control *control = context->control;
@@ -71,10 +84,10 @@ fr_status fr_step_execute(const fr_context *context, const fr_step *step, fr_wor
         control->logger.verbosity > 0 && fr_log_enabled(&control->logger, FR_LOG_VERBOSE);
     fr_call call = fr_step_call(context, step, workspace, err);
     if (!logs && !fr_steps_are_watched(context))
-        return fr_call_execute(&call);
+        return execute(context, &call);
 
     const int64_t start_ns = fr_clock_ns();
-    FR_TRY(fr_call_execute(&call));
+    FR_TRY(execute(context, &call));
     const int64_t end_ns = fr_clock_ns();
     fr_step_report(context, step, &call, start_ns, end_ns);
     if (logs)

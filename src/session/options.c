@@ -194,6 +194,10 @@ static const option table[] = {
           "With fast, products with float32 weights use 16-bit integers, and are about as exact as "
           "TF32."),
      set_precision, FIELD(is_fast)},
+    {FLAG("flush_denormals", "true",
+          "Whether float32 products, convolutions, attention and recurrent layers take numbers "
+          "below 1.2e-38 for zero."),
+     FIELD(flushes_denormals), "session.set_denormal_as_zero"},
     {TEXT("intra_op_num_threads", "an integer up to 1024", "0",
           "Threads that share the work of an operator, the caller included; 0 for the usable "
           "cores."),

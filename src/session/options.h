@@ -22,7 +22,7 @@ struct fr_options {
     const fr_allocator *allocator; /* of the sessions made with these options */
     fr_arena arena;                /* holds the texts and lists */
     fr_level level;
-    bool is_fast;
+    bool is_fast, flushes_denormals;
     fr_text_list disabled_passes;
     int thread_count, branch_thread_count; /* not positive for the default */
     bool is_parallel, has_own_threads, spins;

@@ -48,7 +48,8 @@ static fr_status configure(fr_session *session, const fr_options *options, fr_er
                            : NULL,
         .plans_memory = options->plans_memory,
         .reuses_memory = options->reuses_memory,
-        .keeps_memory = options->keeps_memory};
+        .keeps_memory = options->keeps_memory,
+        .flushes_denormals = options->flushes_denormals};
     if (options->profiles)
         session->profiler = fr_profiler_create(session->allocator, options->profile_prefix);
     if (!session->logger.id || !session->execution.pool ||

@@ -7,14 +7,14 @@ from bench.sources import Export
 
 EXPECTED = {
     "resnet50": {"Conv": 53, "Relu": 0, "Add": 0, "Transpose": 1},
-    "mobilenetv2": {"Conv": 52, "Clip": 0, "Add": 0, "Transpose": 1},
-    "efficientnet_b0": {"Conv": 81, "Sigmoid": 0, "QuickGelu": 0, "Add": 0, "Transpose": 1},
+    "mobilenetv2": {"Conv": 20, "ConvBlock": 11, "Clip": 0, "Add": 0, "Transpose": 1},
+    "efficientnet_b0": {"Conv": 65, "ConvBlock": 8, "Mul": 16, "QuickGelu": 0, "Transpose": 1},
     "minilm": {"Attention": 6, "LayerNormalization": 13, "Gelu": 0, "Erf": 0, "Transpose": 0},
     "bert": {"Attention": 12, "LayerNormalization": 25, "Gelu": 0, "Erf": 0, "Transpose": 0},
     "whisper_encoder": {"Attention": 4, "Gelu": 0, "Erf": 0, "Add": 1, "Transpose": 0},
-    "magika": {"Conv": 1, "Tanh": 0, "Expand": 0, "Shape": 0},
+    "magika": {"Conv": 1, "Chain": 8, "Tanh": 0, "Expand": 0, "Shape": 0},
     "silero_vad": {"Conv": 12, "Linear": 4, "Cast": 0, "ConstantOfShape": 0},
-    "ppocr_det": {"Conv": 85, "Relu": 0, "Gelu": 0, "Erf": 0, "Transpose": 1},
+    "ppocr_det": {"Conv": 59, "ConvBlock": 13, "Chain": 8, "Gelu": 0, "Transpose": 1},
     "ppocr_rec": {"Attention": 2, "LayerNormalization": 5, "BatchNormalization": 0, "Erf": 0},
 }
 

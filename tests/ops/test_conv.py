@@ -163,9 +163,25 @@ def winograd_case(seed):
     return [x, w, normal(rng, outputs)], {"pads": rng.integers(0, 3, 4).tolist()}
 
 
-@pytest.mark.parametrize("seed", range(12))
-def test_winograd(seed):
-    model, feeds = node_model("Conv", *winograd_case(seed), fed=1)
+def line_case(seed):
+    """A filter along one axis of up to three, with every way of cutting its taps into pieces."""
+    rng = np.random.default_rng(seed)
+    rank, taps = seed % 3 + 1, [3, 4, 5, 6, 7, 9, 11, 13][seed % 8]
+    axis, (inputs, outputs) = rng.integers(rank), rng.choice([96, 131, 160], 2)
+
+    def along(value, otherwise):
+        return [int(value if each == axis else otherwise) for each in range(rank)]
+
+    x = normal(rng, rng.integers(1, 3), inputs, *along(rng.integers(300, 400), 2))
+    w = normal(rng, outputs, inputs, *along(taps, 1)) / np.float32((taps * inputs) ** 0.5)
+    pads = along(rng.integers(taps), 0) + along(rng.integers(taps), 0)
+    return [x, w, normal(rng, outputs)], {"pads": pads, "dilations": along(rng.integers(1, 6), 1)}
+
+
+@pytest.mark.parametrize("case", [winograd_case, line_case])
+@pytest.mark.parametrize("seed", range(16))
+def test_winograd(case, seed):
+    model, feeds = node_model("Conv", *case(seed), fed=1)
     (direct,) = session(model, LEVELS[0]).run(None, feeds)
     (fast,) = session(model).run(None, feeds)
     assert 0 < np.linalg.norm(fast - direct) / np.linalg.norm(direct) < 2e-6
@@ -173,9 +189,10 @@ def test_winograd(seed):
 
 
 @pytest.mark.parametrize("value", [np.inf, np.nan])
-def test_winograd_does_not_spread_what_is_not_finite(value):
-    inputs, attrs = winograd_case(0)
-    inputs[0][0, 3, 7, 7] = value
+@pytest.mark.parametrize("case", [winograd_case, line_case])
+def test_winograd_does_not_spread_what_is_not_finite(case, value):
+    inputs, attrs = case(0)
+    inputs[0][0, 3].flat[100] = value
     check("Conv", inputs, attrs, expected=onnxruntime_oracle, atol=1e-5)
 
 

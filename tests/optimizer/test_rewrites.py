@@ -46,7 +46,8 @@ def steps(program_steps):
         expected = session(model, LEVELS[0]).run(None, feeds)
         assert_matches(expected, onnxruntime_oracle(model, feeds), 1e-4, 1e-4)
         assert_matches(session(model).run(None, feeds), expected, 1e-4, 1e-4)
-        return program_steps(model.SerializeToString())
+        # Chains would hide which element-wise operators are left.
+        return program_steps(model.SerializeToString(), disabled_optimizers=["ElementwiseFusion"])
 
     return check
 

@@ -43,8 +43,9 @@ def test_each_level_adds_its_rewrites(saved, program_steps):
     written, basic, extended = (program_steps(saved(MIXED), Level(n)) for n in range(3))
     assert (written["Cos"], written["Sin"], written["Erf"]) == (1, 2, 1)
     assert (basic["Sin"], basic["Erf"], basic.keys() & {"Cos", "Sqrt"}) == (1, 1, set())
-    assert (extended["Sin"], extended["Gelu"], extended.keys() & {"Cos", "Erf"}) == (1, 1, set())
-    assert program_steps(saved(MIXED), Level.ORT_ENABLE_ALL)["Gelu"] == 1
+    assert extended == {"Sin": 1, "Chain": 1, "Conv": 1}
+    unchained = program_steps(saved(MIXED), disabled_optimizers=["ElementwiseFusion"])
+    assert (unchained["Gelu"], unchained.keys() & {"Cos", "Erf"}) == (1, set())
 
 
 def test_levels_are_cumulative(passes):
@@ -70,8 +71,11 @@ def test_the_log_says_what_each_pass_removed(passes):
     ],
 )
 def test_a_disabled_pass_leaves_its_nodes(saved, program_steps, disabled, operator, count):
-    steps = program_steps(saved(MIXED), disabled_optimizers=[disabled, "NoSuchPass"])
-    assert steps[operator] == count != program_steps(saved(MIXED)).get(operator)
+    usual, steps = (
+        program_steps(saved(MIXED), disabled_optimizers=["ElementwiseFusion", name])
+        for name in ("NoSuchPass", disabled)
+    )
+    assert steps[operator] == count != usual.get(operator)
 
 
 def test_any_one_pass_can_be_disabled_without_changing_the_answer(saved, passes):

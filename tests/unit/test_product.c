@@ -34,8 +34,12 @@ static void check(const fr_kernels *kernels, size_t rows, size_t depth, size_t c
     const bool transposes = next_random(&random) % 2, has_epilogue = next_random(&random) % 2;
     const size_t a_stride = depth + 3, c_stride = columns + 1, c_count = rows * c_stride - 1;
     const float *b = random_operand(B, depth * columns, &random);
-    const fr_weights weights = {b, depth, columns, transposes ? 1 : columns,
-                                .column_stride = transposes ? depth : 1};
+    const fr_weights weights = {b,
+                                depth,
+                                columns,
+                                transposes ? 1 : columns,
+                                .column_stride = transposes ? depth : 1,
+                                .may_pair = next_random(&random) % 2};
     float *panels =
         random_operand(PANELS, fr_packed_bytes(kernels, &weights) / sizeof(float), &random);
     fr_product p = {.rows = rows,
@@ -79,7 +83,8 @@ static void every_remainder(void **state) {
 static void several_blocks(void **state) {
     (void)state;
     for (size_t isa = 0; fr_kernels_at(isa); isa++) {
-        check(fr_kernels_at(isa), 20, 2300, 75);
+        for (size_t rows = 3; rows < 24; rows += 4)
+            check(fr_kernels_at(isa), rows, 2306, 75);
         check(fr_kernels_at(isa), 550, 170, 260);
     }
 }

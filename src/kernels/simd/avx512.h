@@ -7,17 +7,24 @@
 
 #include "base/common.h"
 
+#ifdef FR_ISA_AVX512VNNI
+#define FR_KERNEL(name) name##_avx512vnni
+#define FR_ISA_NAME "avx512vnni"
+#else
 #define FR_KERNEL(name) name##_avx512
 #define FR_ISA_NAME "avx512"
+#endif
 
 #define VF32_LANES ((size_t)16)
 #define VECTOR_REGISTERS 32
 #define HAS_MASK_REGISTERS 1
 
-/* 16 multiply-adds for 10 loads keep both pipes busy. A is read in place, so a taller tile would
- * run out of registers for its row pointers, and of L1's ways when rows are 4 KiB apart. */
-#define GEMM_TILE_ROWS 8
+/* Ice Lake loads about one vector a cycle, so a tile needs two multiply-adds for each load: 6x64
+ * has 24 for 10, and runs at 97% of the ceiling where 8x32 and 12x32 reach 85%. It spans two
+ * panels, because narrower panels waste less on small layers. */
+#define GEMM_TILE_ROWS 6
 #define GEMM_TILE_VECTORS 2
+#define GEMM_TILE_PANELS 2
 
 typedef __m512 vf32;
 typedef __mmask16 vmask;
@@ -62,6 +69,22 @@ FR_INLINE vf32 vf32_gather(const float *source, const int32_t *at) {
                           source[at[5]], source[at[6]], source[at[7]], source[at[8]], source[at[9]],
                           source[at[10]], source[at[11]], source[at[12]], source[at[13]],
                           source[at[14]], source[at[15]]);
+}
+
+/* These two serve gemm.h's paired panels. */
+FR_INLINE vf32 vf32_splat_two(const float *source) {
+    double both;
+    memcpy(&both, source, sizeof both);
+    return _mm512_castpd_ps(_mm512_set1_pd(both));
+}
+
+/* The sums of neighbouring lanes: first those of `low`, then those of `high`. */
+FR_INLINE vf32 vf32_add_neighbours(vf32 low, vf32 high) {
+    const __m512i even =
+        _mm512_setr_epi32(0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30);
+    const __m512i odd = _mm512_add_epi32(even, _mm512_set1_epi32(1));
+    return _mm512_add_ps(_mm512_permutex2var_ps(low, even, high),
+                         _mm512_permutex2var_ps(low, odd, high));
 }
 
 FR_INLINE float vf32_sum_lanes(vf32 x) {
@@ -159,11 +182,16 @@ FR_INLINE void vi32_store_u8_twice(uint8_t *target, vi32 first, vi32 second, uin
     vi32_store_u8(target + VF32_LANES, vi32_xor(second, vi32_splat(flip)));
 }
 
-/* The empty statement pins the sum to a register, or GCC spills. An emulated vector fits none. */
+/* The assembly pins the sum to a register, or GCC copies and spills. An emulated vector fits none.
+ */
 FR_INLINE vi32 vpair_dot_add(vpair a, vpair b, vi32 sum) {
+#ifdef FR_ISA_AVX512VNNI
+    __asm__("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+#else
     sum = _mm512_add_epi32(sum, _mm512_madd_epi16(a, b));
 #ifdef __AVX512F__
     __asm__("" : "+v"(sum));
+#endif
 #endif
     return sum;
 }

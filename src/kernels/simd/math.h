@@ -85,6 +85,10 @@ FR_INLINE vf32 vf32_sigmoid(vf32 x) {
     return vf32_div(vf32_select(vf32_less(x, vf32_splat(0.0F)), e, one), vf32_add(one, e));
 }
 
+/* 2^f for f within a half of 0, to within 3e-7. */
+#define POWER_OF_TWO_TERMS                                                                         \
+    {1.0F, 6.931470037e-1F, 2.402224243e-1F, 5.550733581e-2F, 9.671512991e-3F, 1.326472731e-3F}
+
 /* x + x^2 P(x), and x + x^3 P(x^2): adding the exact first term last keeps the error small. */
 FR_INLINE vf32 vf32_series(vf32 x, const float *p, size_t count) {
     return vf32_muladd(vf32_mul(x, x), vf32_polynomial(x, p, count), x);

@@ -9,7 +9,7 @@
 
 #if defined(FR_ISA_AVX2)
 #include "kernels/simd/avx2.h"
-#elif defined(FR_ISA_AVX512)
+#elif defined(FR_ISA_AVX512) || defined(FR_ISA_AVX512VNNI)
 #include "kernels/simd/avx512.h"
 #elif defined(FR_ISA_NEON)
 #include "kernels/simd/neon.h"
@@ -21,6 +21,10 @@
 
 #ifndef GEMM_UNROLLS_DEPTH
 #define GEMM_UNROLLS_DEPTH 1
+#endif
+
+#ifndef GEMM_TILE_PANELS
+#define GEMM_TILE_PANELS 1
 #endif
 
 /* The first `count` lanes, all of them if `count` is VF32_LANES or more. */

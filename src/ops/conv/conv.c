@@ -1,5 +1,6 @@
 #include "ops/conv/conv.h"
 
+#include "ops/conv/winograd.h"
 #include "ops/registry.h"
 
 fr_status fr_conv_parse(fr_parser *parser, void *attrs) {
@@ -77,21 +78,41 @@ static fr_weights describe_weights(const fr_conv_attrs *conv, const fr_value *w)
                         .taps = taps,
                         .tap_stride = 1,
                         .groups = groups,
-                        .group_stride = outer * inner * taps};
+                        .group_stride = outer * inner * taps,
+                        .may_pair = !fr_coarse_may_pay(&conv->coarse, inner, outer)};
+}
+
+fr_status fr_conv_prepare(fr_preparer *preparer, int input, fr_conv_attrs *conv) {
+    const fr_value *w = fr_prepare_constant(preparer, input);
+    if (!w || w->rank < 3 || w->dims[0] % conv->groups != 0)
+        return FR_OK;
+    FR_TRY(fr_pack_constant(preparer, input, describe_weights(conv, w), &conv->packed));
+    if (conv->window.is_transposed || conv->groups > 1)
+        return FR_OK;
+    return fr_coarse_prepare(preparer, input, conv->packed, (size_t)w->dims[1], &conv->coarse);
 }
 
 static fr_status conv_prepare(fr_preparer *preparer, void *attrs) {
-    fr_conv_attrs *conv = attrs;
-    const fr_value *w = fr_prepare_constant(preparer, 1);
-    if (!w || w->rank < 3 || w->dims[0] % conv->groups != 0)
-        return FR_OK;
-    FR_TRY(fr_pack_constant(preparer, 1, describe_weights(conv, w), &conv->packed));
-    if (conv->window.is_transposed || conv->groups > 1)
-        return FR_OK;
-    return fr_coarse_prepare(preparer, 1, conv->packed, (size_t)w->dims[1], &conv->coarse);
+    return fr_conv_prepare(preparer, 1, attrs);
 }
 
-static fr_status gather_operands(fr_call *call, fr_convolution *conv) {
+static void describe_geometry(const fr_call *call, fr_convolution *conv) {
+    const fr_conv_attrs *attrs = call->attrs;
+    const fr_value *x = call->inputs[0], *w = call->inputs[1], *y = call->outputs[0];
+    conv->attrs = attrs;
+    conv->batch = (size_t)x->dims[0];
+    conv->groups = (size_t)attrs->groups;
+    conv->group_inputs =
+        (size_t)x->dims[fr_channel_axis(x->rank, attrs->reads_channels_last)] / conv->groups;
+    conv->group_outputs =
+        (size_t)y->dims[fr_channel_axis(y->rank, attrs->writes_channels_last)] / conv->groups;
+    fr_window_resolve(&conv->window, &attrs->window, x->rank - 2,
+                      &x->dims[fr_first_spatial_axis(attrs->reads_channels_last)], &w->dims[2],
+                      &y->dims[fr_first_spatial_axis(attrs->writes_channels_last)]);
+}
+
+fr_status fr_conv_describe(fr_call *call, fr_convolution *conv) {
+    describe_geometry(call, conv);
     conv->weights = conv->attrs->packed;
     if (!conv->weights.panels) {
         fr_weights weights = describe_weights(conv->attrs, call->inputs[1]);
@@ -104,8 +125,7 @@ static fr_status gather_operands(fr_call *call, fr_convolution *conv) {
         call->input_count > FR_CONV_RESIDUAL && call->inputs[FR_CONV_RESIDUAL];
     conv->residual = has_residual ? call->inputs[FR_CONV_RESIDUAL]->data : NULL;
     conv->bias = call->inputs[2] ? fr_call_read(call, 2, FR_FLOAT32) : NULL;
-    conv->y = fr_image_begin_output(call, conv->attrs->writes_channels_last);
-    return conv->y && (conv->bias || !call->inputs[2]) ? FR_OK : fr_out_of_memory(call->err);
+    return conv->bias || !call->inputs[2] ? FR_OK : fr_out_of_memory(call->err);
 }
 
 typedef struct activation_job {
@@ -131,30 +151,24 @@ static fr_status convolve_f32(fr_call *call, const fr_convolution *conv) {
         return fr_conv_transposed(call, conv);
     if (fr_conv_is_depthwise(conv->attrs, call->inputs[1]))
         return fr_conv_depthwise(call, conv);
-    if (conv->attrs->allows_winograd && fr_conv_suits_winograd(conv))
-        return fr_conv_winograd(call, conv);
+    fr_tiling tiling;
+    if (conv->attrs->allows_winograd && fr_winograd_plan(call->kernels, conv, &tiling))
+        return fr_conv_winograd(call, &tiling);
     return fr_conv_dense(call, conv);
 }
 
 static fr_status conv_run(fr_call *call) {
     const fr_conv_attrs *attrs = call->attrs;
-    const fr_value *x = call->inputs[0], *w = call->inputs[1], *y = call->outputs[0];
     fr_convolution conv;
-    conv.attrs = attrs;
-    conv.batch = (size_t)x->dims[0];
-    conv.groups = (size_t)attrs->groups;
-    conv.group_inputs =
-        (size_t)x->dims[fr_channel_axis(x->rank, attrs->reads_channels_last)] / conv.groups;
-    conv.group_outputs =
-        (size_t)y->dims[fr_channel_axis(y->rank, attrs->writes_channels_last)] / conv.groups;
-    fr_window_resolve(&conv.window, &attrs->window, x->rank - 2,
-                      &x->dims[fr_first_spatial_axis(attrs->reads_channels_last)], &w->dims[2],
-                      &y->dims[fr_first_spatial_axis(attrs->writes_channels_last)]);
-    if (y->dtype == FR_FLOAT64) {
+    if (call->outputs[0]->dtype == FR_FLOAT64) {
+        describe_geometry(call, &conv);
         fr_conv_f64(call, &conv);
         return FR_OK;
     }
-    FR_TRY(gather_operands(call, &conv));
+    FR_TRY(fr_conv_describe(call, &conv));
+    conv.y = fr_image_begin_output(call, attrs->writes_channels_last);
+    if (!conv.y)
+        return fr_out_of_memory(call->err);
     FR_TRY(convolve_f32(call, &conv));
     return fr_image_end_output(call, attrs->writes_channels_last, conv.y);
 }

@@ -22,6 +22,9 @@ fr_status fr_conv_parse(fr_parser *parser, void *attrs);
 fr_status fr_conv_infer_shape(fr_inference *inference, const fr_conv_attrs *conv, const fr_info *x,
                               const fr_info *w, fr_dtype dtype, fr_info *y);
 
+/* Packs the weights, which are this input, if they are constant. */
+fr_status fr_conv_prepare(fr_preparer *preparer, int input, fr_conv_attrs *conv);
+
 /* Not in the registry: takes an fr_conv_attrs as it is, and a residual as input 3, which is laid
  * out like a channels-last output and is added before the activation. */
 extern const fr_op fr_op_fused_conv;
@@ -40,12 +43,12 @@ typedef struct fr_convolution {
     float *y;                     /* channels-last */
 } fr_convolution;
 
+/* Fills in all but `y`, from a call of a convolution. */
+fr_status fr_conv_describe(fr_call *call, fr_convolution *conv);
+
 fr_status fr_conv_dense(fr_call *call, const fr_convolution *given);
 fr_status fr_conv_transposed(fr_call *call, const fr_convolution *conv);
 fr_status fr_conv_depthwise(fr_call *call, const fr_convolution *conv);
-
-bool fr_conv_suits_winograd(const fr_convolution *conv);
-fr_status fr_conv_winograd(fr_call *call, const fr_convolution *conv);
 
 /* For a path whose tiles only clamp: applies any other activation to the whole output. */
 void fr_conv_activate_output(fr_call *call, const fr_convolution *conv);

@@ -1,42 +1,27 @@
-/* Depthwise convolution in one or two dimensions. Padding is never materialised: the kernel reads
- * through a table of pixel pointers, in which a margin is a pointer to zeros. */
-#include "kernels/depthwise.h"
+/* Padding is never materialised: the kernel reads through a table of pixel pointers, in which a
+ * margin is a pointer to zeros. */
+#include "ops/conv/depthwise.h"
 
-#include "ops/conv/conv.h"
-
-typedef struct depthwise_job {
-    const fr_kernels *kernels;
-    const fr_convolution *conv;
-    fr_image x;
-    fr_window_axis down, across;
-    const float *zeros;
-    fr_depthwise_kernel kernel;
-    size_t lines_per_row; /* of the table, for each row of taps: 1, or one for every tap */
-    size_t line_length;
-    int64_t line_step; /* in pixels */
-    size_t blocks_per_row;
-    char *tables;
-    size_t table_stride;
-} depthwise_job;
-
-static const float **fill_line(const depthwise_job *job, const float **entry, const float *row,
+static const float **fill_line(const fr_depthwise *job, const float **entry, const float *row,
                                int64_t column) {
     for (size_t i = 0; i < job->line_length; i++, column += job->line_step)
         *entry++ = (uint64_t)column < (uint64_t)job->across.input
-                       ? row + (size_t)column * job->x.channels
+                       ? row + (size_t)column * job->channels
                        : job->zeros;
     return entry;
 }
 
-static void convolve_row(const depthwise_job *job, size_t row, size_t first_block, size_t end_block,
-                         const float **table) {
+void fr_depthwise_convolve(const fr_depthwise *job, const fr_depthwise_row *row, size_t thread) {
     const fr_convolution *conv = job->conv;
     const fr_window_axis *down = &job->down, *across = &job->across;
-    const size_t channels = job->x.channels, row_stride = (size_t)across->input * channels;
-    const float *image = job->x.data + row / (size_t)down->output * job->x.batch_stride;
-    const int64_t position = (int64_t)(row % (size_t)down->output);
+    const size_t channels = job->channels, row_stride = (size_t)across->input * channels;
+    const float **table = (const float **)(job->tables + thread * job->table_stride);
+    const int64_t position = (int64_t)row->position;
     int64_t first_tap, end_tap;
     fr_window_taps_inside(down, position, &first_tap, &end_tap);
+    const size_t first_source =
+        (size_t)(position * down->stride + first_tap * down->dilation - down->pad_begin) %
+        FR_MAX(row->held_rows, 1);
     const size_t width = job->kernels->gemm->tile_columns;
     fr_depthwise_block block = {
         .pixels = table,
@@ -48,17 +33,18 @@ static void convolve_row(const depthwise_job *job, size_t row, size_t first_bloc
         .channels = channels,
         .bounds = fr_activation_bounds(&conv->attrs->activation)};
 
-    for (size_t index = first_block; index < end_block; index++) {
+    for (size_t index = row->first_block; index < row->end_block; index++) {
         const size_t column = index * FR_DEPTHWISE_PIXELS;
         const float **entry = table;
-        for (int64_t tap = first_tap; tap < end_tap; tap++) {
-            const int64_t source = position * down->stride + tap * down->dilation - down->pad_begin;
+        size_t source = first_source;
+        for (int64_t tap = first_tap; tap < end_tap; tap++, source += (size_t)down->dilation) {
+            source -= source < row->held_rows ? 0 : row->held_rows;
             for (int64_t line = 0; line < (int64_t)job->lines_per_row; line++)
-                entry = fill_line(job, entry, image + (size_t)source * row_stride,
+                entry = fill_line(job, entry, row->x + source * row_stride,
                                   (int64_t)column * across->stride + line * across->dilation -
                                       across->pad_begin);
         }
-        block.y = conv->y + (row * (size_t)across->output + column) * channels;
+        block.y = row->y + column * channels;
         block.pixel_count = FR_MIN(FR_DEPTHWISE_PIXELS, (size_t)across->output - column);
         job->kernel(&block);
         if (fr_activation_needs_pass(&conv->attrs->activation))
@@ -67,20 +53,9 @@ static void convolve_row(const depthwise_job *job, size_t row, size_t first_bloc
     }
 }
 
-static void convolve_blocks(const void *context, size_t begin, size_t end, size_t thread) {
-    const depthwise_job *job = context;
-    const float **table = (const float **)(job->tables + thread * job->table_stride);
-    for (size_t row = begin / job->blocks_per_row; begin < end; row++) {
-        const size_t row_start = row * job->blocks_per_row;
-        const size_t stop = FR_MIN(end, row_start + job->blocks_per_row);
-        convolve_row(job, row, begin - row_start, stop - row_start, table);
-        begin = stop;
-    }
-}
-
 /* A kernel made for the width and stride loads each pixel once. For any other shape, every tap is
  * a line of its own for the kernel of width one. */
-static void choose_kernel(depthwise_job *job) {
+static void choose_kernel(fr_depthwise *job) {
     const fr_window_axis *across = &job->across;
     const fr_depthwise_kernels *kernels = job->kernels->depthwise;
     const bool has_shape = across->dilation == 1 && across->kernel <= FR_DEPTHWISE_MOST_WIDTH &&
@@ -95,27 +70,59 @@ static void choose_kernel(depthwise_job *job) {
         job->kernel = kernels->by_shape[0][0];
 }
 
-fr_status fr_conv_depthwise(fr_call *call, const fr_convolution *conv) {
+fr_status fr_depthwise_init(fr_call *call, const fr_convolution *conv, fr_depthwise *job) {
     static const fr_window_axis single_row = {1, 1, 1, 1, 1, 0, 0};
     const fr_window *window = &conv->window;
-    depthwise_job job = {.kernels = call->kernels,
-                         .conv = conv,
-                         .down = window->rank == 2 ? window->axes[0] : single_row,
-                         .across = window->axes[window->rank - 1]};
+    *job = (fr_depthwise){.kernels = call->kernels,
+                          .conv = conv,
+                          .channels = conv->groups * conv->group_outputs,
+                          .down = window->rank == 2 ? window->axes[0] : single_row,
+                          .across = window->axes[window->rank - 1]};
+    choose_kernel(job);
+    job->blocks_per_row = fr_ceil_div((size_t)job->across.output, FR_DEPTHWISE_PIXELS);
+    job->zeros = FR_NEW(call->scratch, float, job->channels);
+    const size_t entry_count = (size_t)job->down.kernel * job->lines_per_row * job->line_length;
+    job->tables = fr_call_thread_scratch(call, fr_size_mul(entry_count, sizeof(const float *)),
+                                         &job->table_stride);
+    return job->zeros && job->tables ? FR_OK : fr_out_of_memory(call->err);
+}
+
+/* ---- Whole images ---- */
+
+typedef struct image_job {
+    fr_depthwise depthwise;
+    fr_image x;
+} image_job;
+
+static void convolve_blocks(const void *context, size_t begin, size_t end, size_t thread) {
+    const image_job *job = context;
+    const fr_depthwise *d = &job->depthwise;
+    const size_t height = (size_t)d->down.output;
+    for (size_t row = begin / d->blocks_per_row; begin < end; row++) {
+        const size_t row_start = row * d->blocks_per_row;
+        const size_t stop = FR_MIN(end, row_start + d->blocks_per_row);
+        const fr_depthwise_row part = {.x = job->x.data + row / height * job->x.batch_stride,
+                                       .held_rows = (size_t)d->down.input,
+                                       .y = d->conv->y +
+                                            row * (size_t)d->across.output * d->channels,
+                                       .position = row % height,
+                                       .first_block = begin - row_start,
+                                       .end_block = stop - row_start};
+        fr_depthwise_convolve(d, &part, thread);
+        begin = stop;
+    }
+}
+
+fr_status fr_conv_depthwise(fr_call *call, const fr_convolution *conv) {
+    image_job job;
     /* With several outputs for each input, repeating the inputs makes it one for each. */
     FR_TRY(fr_image_stage(call,
                           &(fr_staging){.is_channels_last = conv->attrs->reads_channels_last,
                                         .repeats = conv->group_outputs},
                           &job.x));
-    choose_kernel(&job);
-    job.blocks_per_row = fr_ceil_div((size_t)job.across.output, FR_DEPTHWISE_PIXELS);
-    job.zeros = FR_NEW(call->scratch, float, job.x.channels);
-    const size_t entry_count = (size_t)job.down.kernel * job.lines_per_row * job.line_length;
-    job.tables = fr_call_thread_scratch(call, fr_size_mul(entry_count, sizeof(const float *)),
-                                        &job.table_stride);
-    if (!job.zeros || !job.tables)
-        return fr_out_of_memory(call->err);
-    fr_parallel(call->pool, conv->batch * (size_t)job.down.output * job.blocks_per_row,
-                (window->tap_count + 4) * job.x.channels, convolve_blocks, &job);
+    FR_TRY(fr_depthwise_init(call, conv, &job.depthwise));
+    fr_parallel(call->pool,
+                conv->batch * (size_t)job.depthwise.down.output * job.depthwise.blocks_per_row,
+                (conv->window.tap_count + 4) * job.x.channels, convolve_blocks, &job);
     return FR_OK;
 }

@@ -27,8 +27,8 @@ static fr_status binary_run(fr_call *call) {
 #define BINARY_OP(op_name, opset, run_function, ...)                                               \
     FR_ELEMENTWISE_OP(op_name, opset, 2, 2), .variant = &(const binary_variant){__VA_ARGS__},      \
         .infer = binary_infer, .run = (run_function)
-#define PLAIN_OP(op_name, opset, formula, allowed)                                                 \
-    {BINARY_OP(op_name, opset, binary_run, formula, .dtypes = (allowed))}
+#define PLAIN_OP(op_name, opset, kind, allowed)                                                    \
+    {BINARY_OP(op_name, opset, binary_run, kind, .dtypes = (allowed)), .formula = (kind)}
 #define ORDER_OP(op_name, opset, formula, is_swapped)                                              \
     {BINARY_OP(op_name, opset, binary_run, formula, FR_NUMBERS, true, is_swapped)}
 
@@ -142,7 +142,8 @@ static fr_status div_run(fr_call *call) {
     return divide(call, loops);
 }
 
-const fr_op fr_op_div = {BINARY_OP("Div", 7, div_run, FR_FORMULA_DIV, .dtypes = FR_NUMBERS)};
+const fr_op fr_op_div = {BINARY_OP("Div", 7, div_run, FR_FORMULA_DIV, .dtypes = FR_NUMBERS),
+                         .formula = FR_FORMULA_DIV};
 
 static fr_status mod_parse(fr_parser *parser, void *attrs) {
     *(bool *)attrs = fr_attr_int_in(parser, "fmod", 0, 0, 1) == 1;
@@ -206,12 +207,13 @@ static fr_status variadic_run(fr_call *call) {
     return FR_OK;
 }
 
-#define VARIADIC_OP(op_name, formula, allowed)                                                     \
-    {FR_ELEMENTWISE_OP(op_name, 1, 1, FR_VARIADIC),                                                \
-     .variant = &(const binary_variant){formula, .dtypes = (allowed)}, .infer = binary_infer,      \
-     .run = variadic_run}
+#define VARIADIC_OP(op_name, kind, allowed)                                                        \
+    FR_ELEMENTWISE_OP(op_name, 1, 1, FR_VARIADIC),                                                 \
+        .variant = &(const binary_variant){kind, .dtypes = (allowed)}, .infer = binary_infer,      \
+        .run = variadic_run
+#define FOLDING_OP(op_name, kind, allowed) {VARIADIC_OP(op_name, kind, allowed), .formula = (kind)}
 
-const fr_op fr_op_max = VARIADIC_OP("Max", FR_FORMULA_MAX, FR_NUMBERS);
-const fr_op fr_op_min = VARIADIC_OP("Min", FR_FORMULA_MIN, FR_NUMBERS);
-const fr_op fr_op_sum = VARIADIC_OP("Sum", FR_FORMULA_ADD, FR_FLOATS);
-const fr_op fr_op_mean = VARIADIC_OP("Mean", FR_FORMULA_ADD, FR_FLOATS);
+const fr_op fr_op_max = FOLDING_OP("Max", FR_FORMULA_MAX, FR_NUMBERS);
+const fr_op fr_op_min = FOLDING_OP("Min", FR_FORMULA_MIN, FR_NUMBERS);
+const fr_op fr_op_sum = FOLDING_OP("Sum", FR_FORMULA_ADD, FR_FLOATS);
+const fr_op fr_op_mean = {VARIADIC_OP("Mean", FR_FORMULA_ADD, FR_FLOATS)};

@@ -2,22 +2,15 @@
 #include "ops/elementwise/map.h"
 #include "ops/registry.h"
 
-typedef struct unary_variant {
-    fr_formula formula;
-    fr_dtypes dtypes;
-} unary_variant;
-
 static fr_status unary_infer(fr_inference *inference) {
-    const unary_variant *variant = inference->op->variant;
-    const bool is_test =
-        variant->formula == FR_FORMULA_IS_NAN || variant->formula == FR_FORMULA_IS_INF;
-    FR_TRY(fr_expect_dtype(inference, 0, variant->dtypes));
+    const fr_formula formula = inference->op->formula;
+    const bool is_test = formula == FR_FORMULA_IS_NAN || formula == FR_FORMULA_IS_INF;
+    FR_TRY(fr_expect_dtype(inference, 0, *(const fr_dtypes *)inference->op->variant));
     return fr_infer_broadcast(inference, is_test ? FR_BOOL : inference->inputs[0]->dtype);
 }
 
 static fr_status unary_run(fr_call *call) {
-    const unary_variant *variant = call->op->variant;
-    fr_map map = fr_map_formula(call, variant->formula, call->outputs[0], call->inputs[0], NULL);
+    fr_map map = fr_map_formula(call, call->op->formula, call->outputs[0], call->inputs[0], NULL);
     map.parameters = call->attrs;
     fr_map_run(call, &map);
     return FR_OK;
@@ -30,9 +23,9 @@ static fr_status is_inf_parse(fr_parser *parser, void *attrs) {
     return FR_OK;
 }
 
-#define UNARY_OP(op_name, opset, formula, dtypes)                                                  \
-    FR_ELEMENTWISE_OP(op_name, opset, 1, 1), .variant = &(const unary_variant){formula, dtypes},   \
-        .infer = unary_infer, .run = unary_run
+#define UNARY_OP(op_name, opset, kind, dtypes)                                                     \
+    FR_ELEMENTWISE_OP(op_name, opset, 1, 1), .formula = (kind),                                    \
+        .variant = &(const fr_dtypes){dtypes}, .infer = unary_infer, .run = unary_run
 
 const fr_op fr_op_neg = {UNARY_OP("Neg", 1, FR_FORMULA_NEG, FR_FLOATS | FR_SIGNED)};
 const fr_op fr_op_abs = {UNARY_OP("Abs", 1, FR_FORMULA_ABS, FR_NUMBERS)};

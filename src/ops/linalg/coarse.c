@@ -23,10 +23,13 @@ static void encode_panels(const void *context, size_t begin, size_t end, size_t 
             atomic_store(e->failed, true);
 }
 
+bool fr_coarse_may_pay(const fr_coarse *coarse, size_t tap_depth, size_t columns) {
+    return coarse->is_allowed && tap_depth >= LEAST_DEPTH && columns >= LEAST_COLUMNS;
+}
+
 fr_status fr_coarse_prepare(fr_preparer *preparer, int input, fr_packed exact, size_t tap_depth,
                             fr_coarse *coarse) {
-    if (!coarse->is_allowed || !exact.panels || exact.groups != 1 || tap_depth < LEAST_DEPTH ||
-        exact.columns < LEAST_COLUMNS)
+    if (!exact.panels || exact.groups != 1 || !fr_coarse_may_pay(coarse, tap_depth, exact.columns))
         return FR_OK;
     coarse->sections = fr_sections_of(tap_depth);
     const size_t width = preparer->kernels->gemm->tile_columns, taps = exact.depth / tap_depth;
@@ -46,8 +49,8 @@ fr_status fr_coarse_prepare(fr_preparer *preparer, int input, fr_packed exact, s
         fr_parallel(preparer->pool, piece_count, tap_depth * width, encode_panels, &e);
     }
     if (!atomic_load(e.failed))
-        coarse->packed =
-            (fr_packed){room, taps * words, exact.columns, 1, coarse->sections.half + 1};
+        coarse->packed = (fr_packed){room, taps * words, exact.columns, 1,
+                                     .section_depth = coarse->sections.half + 1};
     return FR_OK;
 }
 

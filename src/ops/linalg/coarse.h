@@ -12,7 +12,9 @@ typedef struct fr_coarse {
     fr_packed packed;     /* has no panels if the product is to stay exact */
 } fr_coarse;
 
-/* If that is allowed and pays, derives coarse weights from the `exact` packed form of a constant
+bool fr_coarse_may_pay(const fr_coarse *coarse, size_t tap_depth, size_t columns);
+
+/* If it may pay, derives coarse weights from the `exact`, unpaired form of a constant
  * input, each of whose taps has this depth. */
 fr_status fr_coarse_prepare(fr_preparer *preparer, int input, fr_packed exact, size_t tap_depth,
                             fr_coarse *coarse);

@@ -15,9 +15,14 @@ typedef struct pack_job {
     size_t taps, panels_per_group;
 } pack_job;
 
-static fr_packed describe(const fr_weights *weights, const float *panels) {
-    return (fr_packed){panels, FR_MAX(weights->taps, 1) * weights->depth, weights->columns,
-                       FR_MAX(weights->groups, 1), 0};
+static fr_packed describe(const fr_gemm_kernels *gemm, const fr_weights *weights,
+                          const float *panels) {
+    return (fr_packed){.panels = panels,
+                       .depth = FR_MAX(weights->taps, 1) * weights->depth,
+                       .columns = weights->columns,
+                       .groups = FR_MAX(weights->groups, 1),
+                       .ends_paired = weights->may_pair && gemm->pair && weights->depth % 2 == 0 &&
+                                      fr_ceil_div(weights->columns, gemm->tile_columns) % 2};
 }
 
 static size_t group_count(const fr_kernels *kernels, fr_packed packed) {
@@ -25,7 +30,7 @@ static size_t group_count(const fr_kernels *kernels, fr_packed packed) {
 }
 
 size_t fr_packed_bytes(const fr_kernels *kernels, const fr_weights *weights) {
-    const fr_packed packed = describe(weights, NULL);
+    const fr_packed packed = describe(kernels->gemm, weights, NULL);
     return fr_size_mul(fr_size_mul(group_count(kernels, packed), packed.groups), sizeof(float));
 }
 
@@ -59,12 +64,15 @@ static void pack_panels(const void *context, size_t begin, size_t end, size_t th
 
 fr_packed fr_pack(const fr_kernels *kernels, fr_pool *pool, const fr_weights *weights,
                   float *room) {
-    const fr_packed packed = describe(weights, room);
+    const fr_packed packed = describe(kernels->gemm, weights, room);
     const size_t width = kernels->gemm->tile_columns;
     const pack_job job = {kernels->gemm, weights, room, FR_MAX(weights->taps, 1),
                           fr_ceil_div(weights->columns, width)};
     fr_parallel(pool, packed.groups * job.panels_per_group, packed.depth * width / 2, pack_panels,
                 &job);
+    for (size_t group = 1; packed.ends_paired && group <= packed.groups; group++)
+        kernels->gemm->pair(room + (group * job.panels_per_group - 1) * packed.depth * width,
+                            packed.depth);
     return packed;
 }
 
@@ -103,12 +111,12 @@ fr_status fr_pack_constant(fr_preparer *preparer, int input, fr_weights weights,
     if (!constant || !constant->count ||
         !fr_dtype_in(constant->dtype, FR_FLOATS & ~FR_ONLY(FR_FLOAT64)))
         return FR_OK;
-    const fr_layout layout = fr_weights_layout("panels", &weights);
+    const fr_layout layout = fr_weights_layout(weights.may_pair ? "paired" : "panels", &weights);
     void *room;
     bool is_new;
     FR_TRY(fr_prepare_packed(preparer, input, &layout, fr_packed_bytes(preparer->kernels, &weights),
                              &room, &is_new));
-    *packed = describe(&weights, room);
+    *packed = describe(preparer->kernels->gemm, &weights, room);
     if (!is_new)
         return FR_OK;
     weights.data = constant->data;

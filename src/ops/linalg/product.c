@@ -2,9 +2,12 @@
  *
  * A block of B (some panels, to a limited depth) stays in L2 while the rows of A pass over it a
  * strip at a time; meanwhile the kernel prefetches the next block, which for most weights comes
- * from main memory. Sizes were measured on Zen 3 (32 KiB L1, 512 KiB L2). */
+ * from main memory. All of C is taken to one depth before the next, so that those columns of A stay
+ * cached too. Sizes were measured on Zen 3 (32 KiB L1, 512 KiB L2) and Ice Lake (48 KiB, 1.25 MiB).
+ */
 #include "ops/linalg/product.h"
 
+#include "kernels/coarse.h"
 #include "kernels/kernels.h"
 
 #define MOST_BLOCK_DEPTH 1024
@@ -20,14 +23,15 @@
 
 #define TASKS_PER_THREAD 8
 
+/* The whole of C, over a block's depth of the sum. */
 typedef struct schedule {
     const fr_kernels *kernels;
     const fr_product *product;
-    const fr_gemm_span *spans;
-    size_t span_count;
-    size_t depth, block_depth;
-    size_t panel_count;
+    size_t panel_count, tile_count; /* across C */
     size_t row_blocks, column_blocks;
+    fr_gemm_span spans[MOST_BLOCK_SPANS];
+    size_t span_count, depth;
+    bool is_first, is_last;
 } schedule;
 
 /* The part of C that one task computes. */
@@ -74,48 +78,88 @@ static void next_row(row_cursor *cursor, const fr_product *product) {
 
 /* Walks the sum, a block's depth at a time. */
 typedef struct depth_cursor {
-    size_t span, used;
+    const fr_gemm_span *span, *end;
+    size_t used;
 } depth_cursor;
 
-static size_t take_spans(const schedule *s, depth_cursor *cursor, fr_gemm_span *spans) {
-    size_t count = 0;
-    for (size_t room = s->block_depth;
-         room && cursor->span < s->span_count && count < MOST_BLOCK_SPANS; count++) {
-        const fr_gemm_span *whole = &s->spans[cursor->span];
-        const size_t depth = FR_MIN(room, whole->depth - cursor->used);
-        spans[count] =
+static void take_spans(schedule *s, depth_cursor *cursor, size_t most_depth) {
+    s->depth = s->span_count = 0;
+    while (s->depth < most_depth && cursor->span < cursor->end &&
+           s->span_count < MOST_BLOCK_SPANS) {
+        const fr_gemm_span *whole = cursor->span;
+        const size_t depth = FR_MIN(most_depth - s->depth, whole->depth - cursor->used);
+        s->spans[s->span_count++] =
             (fr_gemm_span){whole->a_offset + cursor->used, whole->b_row + cursor->used, depth};
-        room -= depth;
+        s->depth += depth;
         cursor->used += depth;
         if (cursor->used == whole->depth)
-            *cursor = (depth_cursor){cursor->span + 1, 0};
+            *cursor = (depth_cursor){whole + 1, cursor->end, 0};
     }
-    return count;
-}
-
-/* The start of part `index` when `total` is cut into `parts` nearly equal ones. */
-static size_t part_start(size_t total, size_t parts, size_t index) {
-    return total / parts * index + FR_MIN(index, total % parts);
+    s->is_last = cursor->span == cursor->end;
 }
 
 static block block_at(const schedule *s, size_t task) {
     const size_t column = task % s->column_blocks, row = task / s->column_blocks % s->row_blocks;
     const size_t tile_rows = s->kernels->gemm->tile_rows, rows = s->product->rows;
-    const size_t strips = fr_ceil_div(rows, tile_rows);
+    const size_t strips = fr_ceil_div(rows, tile_rows), tile_panels = s->kernels->gemm->tile_panels;
     block b = {.group = task / s->column_blocks / s->row_blocks,
-               .first_row = part_start(strips, s->row_blocks, row) * tile_rows,
-               .first_panel = part_start(s->panel_count, s->column_blocks, column)};
-    b.rows = FR_MIN(part_start(strips, s->row_blocks, row + 1) * tile_rows, rows) - b.first_row;
-    b.panels = part_start(s->panel_count, s->column_blocks, column + 1) - b.first_panel;
+               .first_row = fr_part_start(strips, s->row_blocks, row) * tile_rows,
+               .first_panel = fr_part_start(s->tile_count, s->column_blocks, column) * tile_panels};
+    b.rows = FR_MIN(fr_part_start(strips, s->row_blocks, row + 1) * tile_rows, rows) - b.first_row;
+    b.panels = FR_MIN(fr_part_start(s->tile_count, s->column_blocks, column + 1) * tile_panels,
+                      s->panel_count) -
+               b.first_panel;
     return b;
 }
 
+/* The block of B that this thread needs next is to the right of this one, or else the first at the
+ * next depth. After the last one come, as a rule, the weights of the next operator. The pace lets
+ * the strips fetch it between them. */
+static fr_gemm_prefetch plan_prefetch(const schedule *s, const block *b, const fr_gemm_strip *strip,
+                                      size_t strip_count) {
+    const size_t width = s->kernels->gemm->tile_columns, row_bytes = width * sizeof(float);
+    const size_t stride_bytes = strip->panel_stride * sizeof(float);
+    const size_t first_row = s->span_count ? s->spans[0].b_row : 0;
+    uintptr_t start = (uintptr_t)strip->b + first_row * row_bytes;
+    if (b->first_panel + b->panels < s->panel_count)
+        start += b->panels * stride_bytes;
+    else if (b->first_row + b->rows < s->product->rows)
+        start -= b->first_panel * stride_bytes;
+    else if (!s->is_last)
+        start += s->depth * row_bytes - b->first_panel * stride_bytes;
+    else
+        start = (uintptr_t)strip->b + b->panels * stride_bytes;
+    return (fr_gemm_prefetch){
+        start, stride_bytes,
+        strip_count == 1
+            ? 0
+            : FR_MIN(fr_ceil_div(FR_GEMM_PREFETCH_DEPTH * row_bytes, strip_count), row_bytes)};
+}
+
+static void activate(const schedule *s, const fr_gemm_strip *strip) {
+    const fr_product *product = s->product;
+    const bool is_dense = !product->grid && product->c_stride == strip->columns;
+    for (size_t row = 0; row < (is_dense ? 1 : strip->rows); row++) {
+        float *c = strip->c + strip->c_offsets[row];
+        s->kernels->activation->apply(&product->activation, c, c,
+                                      strip->columns * (is_dense ? strip->rows : 1));
+    }
+}
+
 /* Runs a strip that lacks only its rows over all the rows of a block. */
-static void sweep_rows(const schedule *s, const block *b, fr_gemm_strip *strip, bool activates) {
+static void sweep_rows(const schedule *s, const block *b, fr_gemm_strip *strip) {
     const fr_product *product = s->product;
     const fr_gemm_kernels *gemm = s->kernels->gemm;
     const float *a = product->a + b->group * product->a_group_stride;
     const fr_strips strips = fr_strips_of(gemm, b->rows, strip->columns);
+    /* While all of B stays cached, it is A that comes from afar: fetch it two strips ahead. */
+    const bool fetches_a = s->column_blocks == 1 && s->is_first && s->is_last && !product->grid &&
+                           b->first_row + b->rows < product->rows;
+    const size_t lead = gemm->tile_rows * product->a_stride;
+    strip->prefetch =
+        fetches_a
+            ? (fr_gemm_prefetch){.step_bytes = gemm->tile_rows * FR_GEMM_PREFETCH_DEPTH * sizeof *a}
+            : plan_prefetch(s, b, strip, strips.count);
     row_cursor cursor;
     seek_row(&cursor, product, b->first_row);
     for (size_t i = 0; i < strips.count; i++) {
@@ -124,54 +168,33 @@ static void sweep_rows(const schedule *s, const block *b, fr_gemm_strip *strip, 
             strip->a[row] = a + cursor.a_offset;
             strip->c_offsets[row] = cursor.c_offset;
         }
-        (strip->section_depth ? gemm->coarse_strip : gemm->strip)[strip->rows - 1](strip);
-        if (!activates)
-            continue;
-        const bool is_dense = !product->grid && product->c_stride == strip->columns;
-        for (size_t row = 0; row < (is_dense ? 1 : strip->rows); row++) {
-            float *c = strip->c + strip->c_offsets[row];
-            s->kernels->activation->apply(&product->activation, c, c,
-                                          strip->columns * (is_dense ? strip->rows : 1));
-        }
+        if (fetches_a)
+            strip->prefetch.start = (uintptr_t)a + (cursor.a_offset + lead) * sizeof *a;
+        (strip->section_depth ? s->kernels->coarse->strip : gemm->strip)[strip->rows - 1](strip);
+        strip->prefetch.start += s->depth / FR_GEMM_PREFETCH_DEPTH * strip->prefetch.step_bytes;
+        if (s->is_last && fr_activation_needs_pass(&product->activation))
+            activate(s, strip);
     }
-}
-
-/* The panels after a block's own are the next that this thread needs. The prefetch is paced to
- * cover as many of them as the block has, by the time the block is done. */
-static void plan_prefetch(const schedule *s, const block *b, fr_gemm_strip *strip) {
-    const fr_gemm_kernels *gemm = s->kernels->gemm;
-    const size_t strips = fr_ceil_div(b->rows, gemm->tile_rows);
-    const size_t step_bytes = FR_GEMM_PREFETCH_DEPTH * gemm->tile_columns * sizeof(float);
-    const bool has_next = b->first_panel + b->panels < s->panel_count;
-    strip->prefetch = (uintptr_t)(strip->b + (has_next ? b->panels * strip->panel_stride : 0));
-    strip->prefetch_step_bytes =
-        has_next && strips >= FR_GEMM_PREFETCH_DEPTH ? fr_ceil_div(step_bytes, strips) : 0;
 }
 
 static void multiply_block(const schedule *s, const block *b) {
     const fr_product *product = s->product;
     const size_t width = s->kernels->gemm->tile_columns, column = b->first_panel * width;
     const size_t c_start = b->group * product->c_group_stride + column;
-    fr_gemm_span spans[MOST_BLOCK_SPANS];
     fr_gemm_strip strip;
     strip.columns = FR_MIN(b->panels * width, product->b.columns - column);
-    strip.spans = spans;
+    strip.spans = s->spans;
+    strip.span_count = s->span_count;
+    strip.ends_paired = product->b.ends_paired && b->first_panel + b->panels == s->panel_count;
     strip.section_depth = product->b.section_depth;
     strip.panel_stride = product->b.depth * width;
     strip.b = product->b.panels + (b->group * s->panel_count + b->first_panel) * strip.panel_stride;
     strip.c = product->c + c_start;
-    strip.accumulates = product->accumulates;
+    strip.accumulates = product->accumulates || !s->is_first;
     strip.bias = product->bias ? product->bias + b->group * product->b.columns + column : NULL;
-    plan_prefetch(s, b, &strip);
-
-    depth_cursor cursor = {0};
-    for (bool is_last = false; !is_last; strip.accumulates = true) {
-        strip.span_count = take_spans(s, &cursor, spans);
-        is_last = cursor.span == s->span_count;
-        strip.residual = is_last && product->residual ? product->residual + c_start : NULL;
-        strip.bounds = fr_activation_bounds(is_last ? &product->activation : &(fr_activation){0});
-        sweep_rows(s, b, &strip, is_last && fr_activation_needs_pass(&product->activation));
-    }
+    strip.residual = s->is_last && product->residual ? product->residual + c_start : NULL;
+    strip.bounds = fr_activation_bounds(s->is_last ? &product->activation : &(fr_activation){0});
+    sweep_rows(s, b, &strip);
 }
 
 static void multiply_blocks(const void *context, size_t begin, size_t end, size_t thread) {
@@ -182,17 +205,23 @@ static void multiply_blocks(const void *context, size_t begin, size_t end, size_
     }
 }
 
-static void choose_blocks(schedule *s, size_t thread_count) {
+/* A single strip uses each weight once, so there is nothing to keep in a cache. But the sums of a
+ * paired panel are rounded at each cut, which therefore must not depend on the rows. */
+static size_t choose_block_depth(const schedule *s, size_t depth) {
+    const bool is_whole =
+        s->product->rows <= s->kernels->gemm->tile_rows && !s->product->b.ends_paired;
+    const size_t count = is_whole ? 1 : fr_ceil_div(depth, MOST_BLOCK_DEPTH);
+    /* Blocks end between sections, or between paired rows. */
+    return fr_round_up(fr_ceil_div(depth, count), FR_MAX(s->product->b.section_depth, 2));
+}
+
+static void choose_blocks(schedule *s, size_t block_depth, size_t thread_count) {
     const fr_gemm_kernels *gemm = s->kernels->gemm;
-    const size_t rows = s->product->rows, depth = FR_MAX(s->depth, 1);
-    const size_t strips = fr_ceil_div(rows, gemm->tile_rows);
-    /* A single strip uses each weight once, so there is nothing to keep in a cache. */
-    s->block_depth = strips == 1 ? depth : fr_ceil_div(depth, fr_ceil_div(depth, MOST_BLOCK_DEPTH));
-    s->block_depth = fr_round_up(s->block_depth, FR_MAX(s->product->b.section_depth, 1));
-    const size_t block_panels = strips == 1 ? s->panel_count : BLOCK_PANEL_ROWS / s->block_depth;
-    s->column_blocks = fr_ceil_div(s->panel_count, FR_MAX(block_panels, 1));
-    const bool stays_cached = s->column_blocks == 1 && s->block_depth == depth;
-    s->row_blocks = fr_ceil_div(rows, stays_cached ? CACHED_BLOCK_ROWS : MOST_BLOCK_ROWS);
+    const size_t rows = s->product->rows, strips = fr_ceil_div(rows, gemm->tile_rows);
+    const size_t block_tiles =
+        strips == 1 ? s->tile_count : BLOCK_PANEL_ROWS / block_depth / gemm->tile_panels;
+    s->column_blocks = fr_ceil_div(s->tile_count, FR_MAX(block_tiles, 1));
+    s->row_blocks = fr_ceil_div(rows, s->column_blocks == 1 ? CACHED_BLOCK_ROWS : MOST_BLOCK_ROWS);
     if (thread_count == 1)
         return;
 
@@ -203,7 +232,7 @@ static void choose_blocks(schedule *s, size_t thread_count) {
     if (rows >= s->product->b.columns) {
         s->row_blocks = FR_MIN(fr_ceil_div(wanted, s->column_blocks), strips);
     } else {
-        const size_t most = fr_ceil_div(s->panel_count, strips == 1 ? 4 : 1);
+        const size_t most = fr_ceil_div(s->panel_count, strips == 1 ? 4 : gemm->tile_panels);
         s->column_blocks = FR_MIN(fr_ceil_div(wanted, s->row_blocks), most);
     }
 }
@@ -212,17 +241,27 @@ void fr_multiply(const fr_kernels *kernels, fr_pool *pool, const fr_product *pro
     if (!product->rows || !product->b.columns)
         return;
     const fr_gemm_span whole = {.depth = product->b.depth};
-    schedule s = {.kernels = kernels,
-                  .product = product,
-                  .spans = product->spans ? product->spans : &whole,
-                  .span_count = product->spans ? product->span_count : 1,
-                  .panel_count = fr_ceil_div(product->b.columns, kernels->gemm->tile_columns)};
-    for (size_t i = 0; i < s.span_count; i++)
-        s.depth += s.spans[i].depth;
-    choose_blocks(&s, fr_pool_thread_count(pool));
+    depth_cursor cursor = {&whole, &whole + 1, 0};
+    if (product->spans)
+        cursor = (depth_cursor){product->spans, product->spans + product->span_count, 0};
+    size_t depth = 0;
+    for (const fr_gemm_span *span = cursor.span; span < cursor.end; span++)
+        depth += span->depth;
 
-    /* A cycle does a row of a panel; with few rows, loading the weights takes longer than that. */
-    const size_t cost = fr_size_mul(FR_MAX(product->rows, 3) * s.panel_count, s.depth + 8);
+    schedule s; /* not zeroed first, which would cost a small product dearly */
+    s.kernels = kernels;
+    s.product = product;
+    s.panel_count = fr_ceil_div(product->b.columns, kernels->gemm->tile_columns);
+    s.tile_count = fr_ceil_div(s.panel_count, kernels->gemm->tile_panels);
+    const size_t block_depth = choose_block_depth(&s, FR_MAX(depth, 1));
+    choose_blocks(&s, block_depth, fr_pool_thread_count(pool));
     const size_t blocks = s.row_blocks * s.column_blocks;
-    fr_parallel(pool, product->b.groups * blocks, cost / blocks + 1, multiply_blocks, &s);
+    s.is_first = true;
+    do {
+        take_spans(&s, &cursor, block_depth);
+        /* A cycle does a row of a panel; with few rows, loading the weights takes longer. */
+        const size_t cost = fr_size_mul(FR_MAX(product->rows, 3) * s.panel_count, s.depth + 8);
+        fr_parallel(pool, product->b.groups * blocks, cost / blocks + 1, multiply_blocks, &s);
+        s.is_first = false;
+    } while (!s.is_last);
 }

@@ -17,6 +17,7 @@ typedef struct fr_weights {
     size_t depth_stride, column_stride;
     size_t taps, tap_stride;
     size_t groups, group_stride;
+    bool may_pair; /* only fr_multiply will read the panels, and its spans are whole taps */
 } fr_weights;
 
 /* B after packing. */
@@ -24,6 +25,7 @@ typedef struct fr_packed {
     const float *panels;           /* NULL if not packed yet */
     size_t depth, columns, groups; /* the depth includes the taps */
     size_t section_depth;          /* 0 unless it is coarse, and then A must be too */
+    bool ends_paired;              /* in each group; see gemm.h */
 } fr_packed;
 
 size_t fr_packed_bytes(const fr_kernels *kernels, const fr_weights *weights);

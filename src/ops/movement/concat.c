@@ -54,14 +54,47 @@ static fr_status concat_infer(fr_inference *inference) {
     return FR_OK;
 }
 
+/* Narrow inputs share cache lines of the output, so all of them fill a block of its rows in turn.
+ */
+#define BLOCK_BYTES ((size_t)32 << 10)
+
+typedef struct concat_job {
+    const fr_call *call;
+    fr_pool *pool; /* for the copies, if the blocks are not shared out */
+    int axis;
+    size_t row_count, row_bytes, block_rows;
+} concat_job;
+
+static void join_blocks(const void *context, size_t begin, size_t end, size_t thread) {
+    (void)thread;
+    const concat_job *job = context;
+    const fr_call *call = job->call;
+    for (size_t row = begin * job->block_rows; row < end * job->block_rows;
+         row += job->block_rows) {
+        char *target = (char *)call->outputs[0]->data + row * job->row_bytes;
+        for (int i = 0; i < call->input_count; i++) {
+            const fr_value *x = call->inputs[i];
+            if (!x->count)
+                continue;
+            const size_t width = fr_value_span(x, job->axis, x->rank) * fr_dtype_size(x->dtype);
+            fr_copy_rows(call->kernels, job->pool, target, job->row_bytes,
+                         (const char *)x->data + row * width, width,
+                         FR_MIN(job->block_rows, job->row_count - row), width);
+            target += width;
+        }
+    }
+}
+
 static fr_status concat_run(fr_call *call) {
     const fr_value *y = call->outputs[0];
-    const int axis = fr_axis(*(const int64_t *)call->attrs, y->rank);
-    int64_t start = 0;
-    for (int i = 0; i < call->input_count; i++) {
-        fr_copy_put_part(call->kernels, call->pool, call->inputs[i], y, axis, start);
-        start += call->inputs[i]->dims[axis];
-    }
+    concat_job job = {call, .axis = fr_axis(*(const int64_t *)call->attrs, y->rank)};
+    job.row_count = fr_value_span(y, 0, job.axis);
+    job.row_bytes = fr_value_span(y, job.axis, y->rank) * fr_dtype_size(y->dtype);
+    const bool are_long = job.row_bytes > BLOCK_BYTES / 8;
+    job.block_rows = are_long ? job.row_count : BLOCK_BYTES / job.row_bytes;
+    job.pool = are_long ? call->pool : NULL;
+    fr_parallel(call->pool, fr_ceil_div(job.row_count, job.block_rows), BLOCK_BYTES / 16,
+                join_blocks, &job);
     return FR_OK;
 }
 

@@ -135,6 +135,7 @@ static float zero_point_at(const gather_job *job, size_t index) {
     const fr_value *scales = job->call->inputs[SCALES], *points = job->call->inputs[ZERO_POINTS];
     if (!points)
         return job->bits ? (float)(1 << (job->bits - 1)) : 0;
+    FR_ASSUME(scales->rank > 0);
     /* Each row of packed zero points starts at a whole byte. */
     const size_t length = (size_t)scales->dims[scales->rank - 1];
     const size_t stride = fr_round_up(length, job->bits ? (size_t)(8 / job->bits) : 1);

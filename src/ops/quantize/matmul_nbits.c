@@ -103,7 +103,7 @@ static fr_status prepare_input(fr_preparer *preparer, nbits_attrs *own, int inpu
     bool is_new;
     FR_TRY(fr_prepare_packed(preparer, input, &layout, fr_packed_bytes(preparer->kernels, &weights),
                              &room, &is_new));
-    own->packed[input] = (fr_packed){room, weights.depth, weights.columns, 1, 0};
+    own->packed[input] = (fr_packed){room, weights.depth, weights.columns, .groups = 1};
     if (!is_new)
         return FR_OK;
     weights.data = read_bytes(own, input, constant->data, preparer->scratch);

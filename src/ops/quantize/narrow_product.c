@@ -68,7 +68,7 @@ static void multiply_columns(const tile_job *job, size_t column, float *tile) {
     size_t first = 0;
     do {
         part.b = (fr_packed){tile, FR_MIN(TILE_DEPTH, whole->b.depth - first),
-                             FR_MIN(TILE_COLUMNS, whole->b.columns - column), 1, 0};
+                             FR_MIN(TILE_COLUMNS, whole->b.columns - column), .groups = 1};
         for (size_t i = 0; i < part.b.columns && part.b.depth; i += width)
             job->widen(job->weights, tile + i * part.b.depth, column + i, first, part.b.depth);
         part.a = whole->a + first;

@@ -131,11 +131,11 @@ static void multiply_packed(const fr_gemm_kernels *gemm, const fr_thin_product *
     work.b = p->b;
     work.panel_stride = p->b_stride;
     work.c = p->c;
+    work.ends_paired = false;
     work.accumulates = accumulates;
     work.bias = work.residual = NULL;
     work.bounds = (fr_bounds){-INFINITY, INFINITY};
-    work.prefetch = (uintptr_t)p->b;
-    work.prefetch_step_bytes = 0;
+    work.prefetch = (fr_gemm_prefetch){.start = (uintptr_t)p->b};
     for (size_t row = 0; row < p->rows; row++) {
         work.a[row] = p->a + row * p->a_stride;
         work.c_offsets[row] = row * p->c_stride;

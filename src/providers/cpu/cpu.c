@@ -32,7 +32,13 @@ static const fr_pass passes[] = {
     {"TransposeOptimizer", FR_LEVEL_LAYOUT, .rewrite = fr_merge_transposes},
     {"CommonSubexpressionElimination", FR_LEVEL_LAYOUT, .run = fr_merge_duplicates},
     {"EpilogueFusion", FR_LEVEL_EXTENDED, .rewrite = fr_cpu_fuse_epilogue},
+    {"ElementwiseFusion", FR_LEVEL_EXTENDED, .rewrite = fr_cpu_fuse_chain},
     {"Winograd", FR_LEVEL_LAYOUT, .rewrite = allow_winograd},
+};
+
+/* These merge nodes whose settings are final. */
+static const fr_pass last_passes[] = {
+    {"ConvBlockFusion", FR_LEVEL_LAYOUT, .run = fr_cpu_fuse_conv_blocks},
 };
 
 static bool cpu_takes(const fr_provider *self, const fr_node *node) {
@@ -44,7 +50,9 @@ static fr_status cpu_compile(const fr_provider *self, fr_model *model,
                              const fr_optimization *settings, fr_error *err) {
     (void)self;
     FR_TRY(fr_run_passes(model, passes, FR_COUNT_OF(passes), settings, err));
-    return settings->is_fast ? fr_run_passes(model, &fast_precision, 1, settings, err) : FR_OK;
+    if (settings->is_fast)
+        FR_TRY(fr_run_passes(model, &fast_precision, 1, settings, err));
+    return fr_run_passes(model, last_passes, FR_COUNT_OF(last_passes), settings, err);
 }
 
 const fr_provider fr_cpu_provider = {

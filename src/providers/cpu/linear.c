@@ -21,8 +21,9 @@ static fr_status linear_infer(fr_inference *inference) {
 static fr_status linear_prepare(fr_preparer *preparer, void *attrs) {
     fr_linear_attrs *linear = attrs;
     const fr_value *w = fr_prepare_constant(preparer, 1);
-    FR_TRY(fr_pack_constant(preparer, 1, fr_matrices_weights(w, linear->transposes_weights),
-                            &linear->packed));
+    fr_weights weights = fr_matrices_weights(w, linear->transposes_weights);
+    weights.may_pair = !fr_coarse_may_pay(&linear->coarse, weights.depth, weights.columns);
+    FR_TRY(fr_pack_constant(preparer, 1, weights, &linear->packed));
     return fr_coarse_prepare(preparer, 1, linear->packed, linear->packed.depth, &linear->coarse);
 }
 

@@ -13,6 +13,8 @@ static inline bool fr_cpu_owns(const fr_graph *graph, const fr_node *node) {
 /* Replaces MatMul, Softmax and MatMul, with the scales, masks and transpositions around them. */
 fr_status fr_cpu_fuse_attention(fr_graph *graph, fr_error *err);
 
+fr_status fr_cpu_fuse_conv_blocks(fr_graph *graph, fr_error *err);
+
 /* ---- Rewrites ---- */
 
 fr_status fr_cpu_move_channels_last(fr_node *node, fr_error *err);
@@ -21,5 +23,7 @@ fr_status fr_cpu_move_channels_last(fr_node *node, fr_error *err);
 fr_status fr_cpu_make_linear(fr_node *node, fr_error *err);
 
 fr_status fr_cpu_fuse_epilogue(fr_node *node, fr_error *err);
+
+fr_status fr_cpu_fuse_chain(fr_node *node, fr_error *err);
 
 #endif
