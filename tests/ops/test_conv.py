@@ -163,6 +163,19 @@ def winograd_case(seed):
     return [x, w, normal(rng, outputs)], {"pads": rng.integers(0, 3, 4).tolist()}
 
 
+def volume_case(seed):
+    rng = np.random.default_rng(seed)
+    (x, w, bias), attrs = winograd_case(seed)
+    taps, (top, left, bottom, right) = seed % 3 + 1, attrs["pads"]
+    x = normal(rng, 2, x.shape[1], 5, 20, 23)
+    w = normal(rng, *w.shape[:2], taps, 3, 3) / np.float32(3 * (taps * x.shape[1]) ** 0.5)
+    return [x, w, bias], {
+        "pads": [seed % 2, top, left, seed // 4 % 3, bottom, right],
+        "strides": [seed // 2 % 2 + 1, 1, 1],
+        "dilations": [seed // 8 + 1, 1, 1],
+    }
+
+
 def line_case(seed):
     """A filter along one axis of up to three, with every way of cutting its taps into pieces."""
     rng = np.random.default_rng(seed)
@@ -178,7 +191,7 @@ def line_case(seed):
     return [x, w, normal(rng, outputs)], {"pads": pads, "dilations": along(rng.integers(1, 6), 1)}
 
 
-@pytest.mark.parametrize("case", [winograd_case, line_case])
+@pytest.mark.parametrize("case", [winograd_case, volume_case, line_case])
 @pytest.mark.parametrize("seed", range(16))
 def test_winograd(case, seed):
     model, feeds = node_model("Conv", *case(seed), fed=1)
@@ -211,6 +224,19 @@ def test_large_images_are_read_without_a_padded_copy(seed):
     feeds = {"x": x.transpose(0, 2, 3, 1).copy()}
     (found,) = session(make_model(nodes, feeds, ["y"], {"w": w}), threads=2).run(None, feeds)
     np.testing.assert_allclose(found, expected, atol=2e-5)
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_windows_that_lie_mostly_in_the_padding(seed):
+    rng = np.random.default_rng(seed)
+    kernel, dilations = rng.integers(2, 5, 2), rng.integers(4, 30, 2)
+    attrs = {
+        "dilations": dilations.tolist(),
+        "pads": (np.tile(kernel * dilations // 2, 2) + rng.integers(0, 9, 4)).tolist(),
+        "strides": rng.integers(1, 4, 2).tolist(),
+    }
+    inputs = [normal(rng, 2, 40, 21, 17), normal(rng, 48, 40, *kernel) / 8, normal(rng, 48)]
+    check("Conv", inputs, attrs, expected=onnxruntime_oracle, atol=1e-5)
 
 
 @pytest.mark.parametrize("seed", range(24))

@@ -1,6 +1,14 @@
 /* Convolutions as matrix products whose rows are pixels of the input, read in place. */
 #include "ops/conv/conv.h"
 
+/* In multiply-adds, on Ice Lake: to read a weight from L2 and from further off, to copy an element,
+ * and to start a product. */
+#define REREAD_COST 6
+#define FETCH_COST 24
+#define MOST_CACHED_WEIGHTS 131072
+#define COPY_COST 12
+#define REGION_COST 10000
+
 static fr_product product_of(const fr_convolution *conv, const fr_image *x) {
     return (fr_product){.a = x->data,
                         .b = conv->weights,
@@ -93,26 +101,60 @@ static void multiply_region(fr_call *call, const fr_convolution *conv, const fr_
     fr_multiply(call->kernels, call->pool, &product);
 }
 
+/* The end of the run of output positions, from this one on, that have the same taps inside the
+ * input: it ends where the last tap before the input enters it, or the last before its end leaves.
+ */
+static int64_t same_taps_end(const fr_window_axis *axis, int64_t position) {
+    const int64_t start = position * axis->stride - axis->pad_begin;
+    const int64_t distances[] = {-start, axis->input - start};
+    int64_t end = axis->output;
+    for (size_t i = 0; i < FR_COUNT_OF(distances); i++) {
+        if (distances[i] <= 0)
+            continue;
+        const int64_t tap = FR_MIN((distances[i] - 1) / axis->dilation, axis->kernel - 1);
+        end = FR_MIN(end, position + (distances[i] - tap * axis->dilation - 1) / axis->stride + 1);
+    }
+    return end;
+}
+
 static bool next_region(const fr_window *window, region *r) {
     for (int i = window->rank; i-- > 0;) {
         r->first[i] = r->end[i] < window->axes[i].output ? r->end[i] : 0;
-        r->end[i] = fr_window_run_end(&window->axes[i], r->first[i]);
+        r->end[i] = same_taps_end(&window->axes[i], r->first[i]);
         if (r->first[i])
             return true;
     }
     return false;
 }
 
-/* Padding a copy makes the whole output one region. That is the quicker way unless the copy is
- * large beside the weights, which every region at the border has to read again. */
+/* Padding a copy makes the whole output one region. Without it, taps in the padding are skipped,
+ * but each region reads the weights again. Costs are multiply-adds for one image. */
 static bool prefers_padded_copy(const fr_convolution *conv) {
-    size_t region_count = 1;
-    for (int i = 0; i < conv->window.rank; i++)
-        region_count = fr_size_mul(region_count, (size_t)(conv->window.axes[i].pad_begin +
-                                                          conv->window.axes[i].pad_end + 1));
-    const size_t weights_per_input = conv->window.tap_count * conv->group_outputs;
-    return !conv->attrs->reads_channels_last ||
-           fr_size_mul(region_count, weights_per_input) / 4 > conv->window.input_count;
+    const fr_window *window = &conv->window;
+    double regions = 1, tap_reads = 1, tap_uses = 1, taps = 1;
+    for (const fr_window_axis *axis = window->axes; axis < window->axes + window->rank; axis++) {
+        double runs = 0, reads = 0, uses = 0;
+        for (int64_t position = 0, end, first_tap, end_tap; position < axis->output;
+             position = end) {
+            end = same_taps_end(axis, position);
+            fr_window_taps_inside(axis, position, &first_tap, &end_tap);
+            runs++;
+            reads += (double)(end_tap - first_tap);
+            uses += (double)(end_tap - first_tap) * (double)(end - position);
+        }
+        taps *= runs == 1 ? reads : (double)axis->kernel; /* one run is never padded */
+        regions *= runs;
+        tap_reads *= reads;
+        tap_uses *= uses;
+    }
+    const double channels = (double)(conv->groups * conv->group_inputs);
+    const double tap_weights = channels * (double)conv->group_outputs;
+    const double read_cost = taps * tap_weights > MOST_CACHED_WEIGHTS ? FETCH_COST : REREAD_COST;
+    const double copied = conv->attrs->reads_channels_last ? (double)window->input_count : 0;
+    return taps * tap_weights * ((double)window->output_count + read_cost) +
+               copied * channels * COPY_COST <
+           tap_weights * (tap_uses + tap_reads * read_cost) +
+               (regions - 1) * (double)conv->groups * REGION_COST;
 }
 
 static bool is_pointwise(const fr_window *window) {
@@ -152,7 +194,7 @@ fr_status fr_conv_dense(fr_call *call, const fr_convolution *given) {
     region r = {{0}, {0}};
     for (int i = 0; i < window->rank; i++) {
         fr_window_axis *axis = &window->axes[i];
-        if (pads_copy) {
+        if (pads_copy && same_taps_end(axis, 0) < axis->output) {
             const int64_t end =
                 (axis->output - 1) * axis->stride + (axis->kernel - 1) * axis->dilation + 1;
             staging.before[i] = axis->pad_begin;
@@ -160,7 +202,7 @@ fr_status fr_conv_dense(fr_call *call, const fr_convolution *given) {
             axis->input += staging.before[i] + staging.after[i];
             axis->pad_begin = 0;
         }
-        r.end[i] = fr_window_run_end(axis, 0);
+        r.end[i] = same_taps_end(axis, 0);
     }
     fr_image x;
     FR_TRY(fr_image_stage(call, &staging, &x));

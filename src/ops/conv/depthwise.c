@@ -71,12 +71,11 @@ static void choose_kernel(fr_depthwise *job) {
 }
 
 fr_status fr_depthwise_init(fr_call *call, const fr_convolution *conv, fr_depthwise *job) {
-    static const fr_window_axis single_row = {1, 1, 1, 1, 1, 0, 0};
     const fr_window *window = &conv->window;
     *job = (fr_depthwise){.kernels = call->kernels,
                           .conv = conv,
                           .channels = conv->groups * conv->group_outputs,
-                          .down = window->rank == 2 ? window->axes[0] : single_row,
+                          .down = window->rank == 2 ? window->axes[0] : fr_unit_axis,
                           .across = window->axes[window->rank - 1]};
     choose_kernel(job);
     job->blocks_per_row = fr_ceil_div((size_t)job->across.output, FR_DEPTHWISE_PIXELS);

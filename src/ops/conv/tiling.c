@@ -11,72 +11,100 @@ static void move_to(fr_winograd_tile *output, size_t offset) {
     output->residual = output->residual ? output->residual + offset : NULL;
 }
 
-/* ---- Squares ---- */
+/* ---- Squares: on the last two axes. In a volume, each tap on the first axis is a piece. ---- */
 
 #define SIDE FR_WINOGRAD_TILE
 #define PATCH FR_WINOGRAD_PATCH
+#define SQUARE_TAPS 9
 
+static const fr_window_axis *axis_down(const fr_window *window) {
+    return &window->axes[window->rank - 2];
+}
+
+static const fr_window_axis *axis_deep(const fr_window *window) {
+    return window->rank == 3 ? &window->axes[0] : &fr_unit_axis;
+}
+
+/* Planes are counted over all the images. */
 typedef struct corner {
-    size_t image, row, column;
+    size_t plane, row, column;
 } corner;
 
 static corner corner_of(const fr_tiling *tiling, size_t tile) {
-    const size_t across = fr_ceil_div((size_t)tiling->conv->window.axes[1].output, SIDE);
-    const size_t index = tile % tiling->tiles_per_image;
-    return (corner){tile / tiling->tiles_per_image, index / across * SIDE, index % across * SIDE};
+    const fr_window_axis *axes = axis_down(&tiling->conv->window);
+    const size_t down = fr_ceil_div((size_t)axes[0].output, SIDE);
+    const size_t across = fr_ceil_div((size_t)axes[1].output, SIDE);
+    return (corner){tile / across / down, tile / across % down * SIDE, tile % across * SIDE};
+}
+
+/* `plane` is NULL in the padding. */
+static void find_patch(const fr_tiling *tiling, const float *plane, corner at,
+                       const float **pixels) {
+    const fr_window_axis *down = axis_down(&tiling->conv->window), *across = down + 1;
+    const size_t channels = tiling->conv->group_inputs;
+    for (size_t i = 0; i < PATCH; i++) {
+        for (size_t j = 0; j < PATCH; j++) {
+            const size_t row = at.row + i - (size_t)down->pad_begin;
+            const size_t column = at.column + j - (size_t)across->pad_begin;
+            pixels[i * PATCH + j] = plane && is_inside(down, row) && is_inside(across, column)
+                                        ? plane + (row * (size_t)across->input + column) * channels
+                                        : tiling->zeros;
+        }
+    }
 }
 
 static void transform_square_patch(const fr_tiling *tiling, size_t tile, float *points,
                                    size_t point_stride) {
     const fr_window *window = &tiling->conv->window;
-    const fr_window_axis *down = &window->axes[0], *across = &window->axes[1];
+    const fr_window_axis *deep = axis_deep(window), *axes = axis_down(window);
     const size_t channels = tiling->conv->group_inputs;
+    const size_t plane_stride = (size_t)(axes[0].input * axes[1].input) * channels;
     const corner at = corner_of(tiling, tile);
-    const float *image = tiling->x + at.image * window->input_count * channels;
-    const float *pixels[PATCH * PATCH];
-    for (size_t i = 0; i < PATCH; i++) {
-        for (size_t j = 0; j < PATCH; j++) {
-            const size_t row = at.row + i - (size_t)down->pad_begin;
-            const size_t column = at.column + j - (size_t)across->pad_begin;
-            pixels[i * PATCH + j] = is_inside(down, row) && is_inside(across, column)
-                                        ? image + (row * (size_t)across->input + column) * channels
-                                        : tiling->zeros;
-        }
+    const float *image =
+        tiling->x + at.plane / (size_t)deep->output * window->input_count * channels;
+    size_t position =
+        at.plane % (size_t)deep->output * (size_t)deep->stride - (size_t)deep->pad_begin;
+    for (size_t piece = 0; piece < tiling->pieces; piece++, position += (size_t)deep->dilation) {
+        const float *pixels[PATCH * PATCH];
+        find_patch(tiling, is_inside(deep, position) ? image + position * plane_stride : NULL, at,
+                   pixels);
+        tiling->kernels->square_input(points + piece * channels, point_stride, pixels, channels);
     }
-    tiling->kernels->square_input(points, point_stride, pixels, channels);
 }
 
 static void transform_square_filter(const fr_tiling *tiling, const fr_winograd_filter *filter,
                                     size_t piece, size_t pass) {
-    (void)piece;
-    tiling->kernels->square_filter(filter, pass);
+    fr_winograd_filter part = *filter;
+    part.taps += piece * SQUARE_TAPS * filter->tap_stride;
+    tiling->kernels->square_filter(&part, pass);
 }
 
 static bool transform_square(const fr_tiling *tiling, size_t tile, fr_winograd_tile output) {
-    const fr_window_axis *axes = tiling->conv->window.axes;
+    const fr_window_axis *axes = axis_down(&tiling->conv->window);
     const size_t height = (size_t)axes[0].output, width = (size_t)axes[1].output;
     const corner at = corner_of(tiling, tile);
     output.pixel_stride = tiling->conv->group_outputs;
     output.row_stride = width * output.pixel_stride;
     output.height = FR_MIN(SIDE, height - at.row);
     output.width = FR_MIN(SIDE, width - at.column);
-    move_to(&output, ((at.image * height + at.row) * width + at.column) * output.pixel_stride);
+    move_to(&output, ((at.plane * height + at.row) * width + at.column) * output.pixel_stride);
     return tiling->kernels->square_output(&output);
 }
 
 bool fr_tile_in_squares(const fr_convolution *conv, fr_tiling *tiling) {
-    const fr_window_axis *axes = conv->window.axes;
-    if (conv->window.rank != 2)
+    if (conv->window.rank != 2 && conv->window.rank != 3)
         return false;
+    const fr_window_axis *deep = axis_deep(&conv->window), *axes = axis_down(&conv->window);
     for (int i = 0; i < 2; i++)
         if (axes[i].kernel != 3 || axes[i].stride != 1 || axes[i].dilation != 1)
             return false;
     *tiling = (fr_tiling){.conv = conv,
-                          .tiles_per_image = fr_ceil_div((size_t)axes[0].output, SIDE) *
+                          .tiles_per_image = (size_t)deep->output *
+                                             fr_ceil_div((size_t)axes[0].output, SIDE) *
                                              fr_ceil_div((size_t)axes[1].output, SIDE),
                           .points = PATCH * PATCH,
                           .points_per_pass = PATCH,
-                          .pieces = 1,
+                          .pieces = (size_t)deep->kernel,
                           .transform_patch = transform_square_patch,
                           .transform_filter = transform_square_filter,
                           .transform_tile = transform_square};

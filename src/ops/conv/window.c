@@ -1,5 +1,7 @@
 #include "ops/conv/window.h"
 
+const fr_window_axis fr_unit_axis = {1, 1, 1, 1, 1, 0, 0};
+
 /* Keeps products of two attributes, or of one and a size, far from overflow. */
 #define MOST_SIZE INT32_MAX
 

@@ -36,6 +36,9 @@ typedef struct fr_window_axis {
     int64_t input, output, kernel, stride, dilation, pad_begin, pad_end;
 } fr_window_axis;
 
+/* Stands in for an axis that a window lacks. */
+extern const fr_window_axis fr_unit_axis;
+
 typedef struct fr_window {
     int rank;
     size_t input_count, output_count, tap_count; /* products over the axes */

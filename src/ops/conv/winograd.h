@@ -32,8 +32,8 @@ struct fr_tiling {
     size_t piece_taps, inner_count;
 };
 
-/* Both are false if the window does not suit. Squares are for 3x3 filters, and lines for those that
- * extend along one axis. */
+/* Both are false if the window does not suit. Squares are for filters that end in 3x3, and lines
+ * for those that extend along one axis. */
 bool fr_tile_in_squares(const fr_convolution *conv, fr_tiling *tiling);
 bool fr_tile_in_lines(const fr_convolution *conv, fr_tiling *tiling);
 

@@ -29,6 +29,7 @@ typedef struct schedule {
     const fr_product *product;
     size_t panel_count, tile_count; /* across C */
     size_t row_blocks, column_blocks;
+    bool are_groups_narrow; /* so they share cache lines, and take each block of rows in turn */
     fr_gemm_span spans[MOST_BLOCK_SPANS];
     size_t span_count, depth;
     bool is_first, is_last;
@@ -99,10 +100,12 @@ static void take_spans(schedule *s, depth_cursor *cursor, size_t most_depth) {
 }
 
 static block block_at(const schedule *s, size_t task) {
-    const size_t column = task % s->column_blocks, row = task / s->column_blocks % s->row_blocks;
+    const size_t column = task % s->column_blocks, rest = task / s->column_blocks;
+    const size_t groups = s->product->b.groups;
+    const size_t row = s->are_groups_narrow ? rest / groups : rest % s->row_blocks;
     const size_t tile_rows = s->kernels->gemm->tile_rows, rows = s->product->rows;
     const size_t strips = fr_ceil_div(rows, tile_rows), tile_panels = s->kernels->gemm->tile_panels;
-    block b = {.group = task / s->column_blocks / s->row_blocks,
+    block b = {.group = s->are_groups_narrow ? rest % groups : rest / s->row_blocks,
                .first_row = fr_part_start(strips, s->row_blocks, row) * tile_rows,
                .first_panel = fr_part_start(s->tile_count, s->column_blocks, column) * tile_panels};
     b.rows = FR_MIN(fr_part_start(strips, s->row_blocks, row + 1) * tile_rows, rows) - b.first_row;
@@ -136,13 +139,15 @@ static fr_gemm_prefetch plan_prefetch(const schedule *s, const block *b, const f
             : FR_MIN(fr_ceil_div(FR_GEMM_PREFETCH_DEPTH * row_bytes, strip_count), row_bytes)};
 }
 
+/* Rows that follow on from each other in C take one call. */
 static void activate(const schedule *s, const fr_gemm_strip *strip) {
-    const fr_product *product = s->product;
-    const bool is_dense = !product->grid && product->c_stride == strip->columns;
-    for (size_t row = 0; row < (is_dense ? 1 : strip->rows); row++) {
-        float *c = strip->c + strip->c_offsets[row];
-        s->kernels->activation->apply(&product->activation, c, c,
-                                      strip->columns * (is_dense ? strip->rows : 1));
+    for (size_t row = 0; row < strip->rows;) {
+        const size_t start = strip->c_offsets[row];
+        size_t count = 0;
+        for (; row < strip->rows && strip->c_offsets[row] == start + count; row++)
+            count += strip->columns;
+        s->kernels->activation->apply(&s->product->activation, strip->c + start, strip->c + start,
+                                      count);
     }
 }
 
@@ -253,6 +258,7 @@ void fr_multiply(const fr_kernels *kernels, fr_pool *pool, const fr_product *pro
     s.product = product;
     s.panel_count = fr_ceil_div(product->b.columns, kernels->gemm->tile_columns);
     s.tile_count = fr_ceil_div(s.panel_count, kernels->gemm->tile_panels);
+    s.are_groups_narrow = s.panel_count == 1 && product->grid;
     const size_t block_depth = choose_block_depth(&s, FR_MAX(depth, 1));
     choose_blocks(&s, block_depth, fr_pool_thread_count(pool));
     const size_t blocks = s.row_blocks * s.column_blocks;
