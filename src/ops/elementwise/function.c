@@ -1,6 +1,7 @@
 /* Real functions of one input: activations, and the transcendental functions. Each is defined here
  * on double; float32 and the narrower floats go to a vector kernel. */
 #include "kernels/function.h"
+#include "ops/elementwise/function.h"
 #include "ops/elementwise/map.h"
 #include "ops/registry.h"
 
@@ -43,6 +44,15 @@ static bool function_as_activation(const fr_node *node, fr_activation *activatio
     const function *f = node->attrs;
     *activation = (fr_activation){f->activation, f->alpha, f->beta};
     return true;
+}
+
+bool fr_is_real_function(const fr_op *op) {
+    return op->infer == function_infer;
+}
+
+fr_real_function fr_real_function_of(const void *attrs) {
+    const function *f = attrs;
+    return (fr_real_function){f->activation, f->kernel, f->alpha, f->beta};
 }
 
 static double evaluate(const function *f, double x) {

@@ -279,7 +279,7 @@ static void set_scales(const fr_call *call, const axis_list *listed, fr_resize_a
     }
 }
 
-static fr_status measure_axes(fr_call *call, fr_resize_axis *axes) {
+fr_status fr_resize_measure(fr_call *call, fr_resize_axis *axes) {
     const fr_resize_attrs *resize = call->attrs;
     const fr_value *x = call->inputs[0], *y = call->outputs[0];
     axis_list listed;
@@ -342,7 +342,7 @@ static fr_status resize_run(fr_call *call) {
     const fr_resize_attrs *resize = call->attrs;
     const fr_value *x = call->inputs[0];
     fr_resize_axis axes[FR_MAX_RANK];
-    FR_TRY(measure_axes(call, axes));
+    FR_TRY(fr_resize_measure(call, axes));
     bool changes = false;
     for (int i = 0; i < x->rank; i++)
         changes |= axes[i].changes;

@@ -3,6 +3,7 @@
 #ifndef FR_OPS_IMAGE_RESIZE_H
 #define FR_OPS_IMAGE_RESIZE_H
 
+#include "kernels/resample.h"
 #include "ops/op.h"
 
 /* Each enumeration follows the order of its attribute's choices. */
@@ -58,7 +59,16 @@ typedef struct fr_resize_axis {
 double fr_resize_coordinate(const fr_resize_attrs *resize, const fr_resize_axis *axis,
                             size_t position);
 
+/* The input position that each output position picks, in the call's scratch; NULL if that fails. */
+const int32_t *fr_resize_positions(fr_call *call, const fr_resize_axis *axis);
+
+/* The filter of an axis, in the call's scratch, with weights of `element_bytes`. With `lanes` above
+ * 1, each position stands for that many elements, which get an entry each. */
+fr_status fr_resize_taps(fr_call *call, const fr_resize_axis *axis, size_t lanes,
+                         size_t element_bytes, fr_taps *taps);
+
 /* These take an axis for each of the input's. */
+fr_status fr_resize_measure(fr_call *call, fr_resize_axis *axes);
 fr_status fr_resize_nearest(fr_call *call, const fr_resize_axis *axes);
 fr_status fr_resize_filter(fr_call *call, const fr_resize_axis *axes);
 

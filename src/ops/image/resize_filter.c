@@ -67,9 +67,8 @@ static int64_t weigh_window(const filter *f, size_t output, double *weights) {
     return start;
 }
 
-/* With `lanes` above 1, each position stands for that many elements, which get an entry each. */
-static fr_status make_taps(fr_call *call, const fr_resize_axis *axis, size_t lanes,
-                           size_t element_bytes, fr_taps *taps) {
+fr_status fr_resize_taps(fr_call *call, const fr_resize_axis *axis, size_t lanes,
+                         size_t element_bytes, fr_taps *taps) {
     const filter f = make_filter(call->attrs, axis);
     const size_t count = axis->out * lanes, entries = fr_size_mul(count, f.tap_count);
     int32_t *positions = FR_SCRATCH(call, int32_t, entries);
@@ -194,14 +193,14 @@ static fr_status plan_pass(fr_call *call, const fr_resize_axis *axes, axis_pair 
         const size_t lanes =
             pass->width < LEAST_BLEND_WIDTH && pass->in_row_length <= INT32_MAX ? pass->width : 1;
         pass->width /= lanes;
-        FR_TRY(make_taps(call, axis, lanes, pass->element_bytes, &pass->columns));
+        FR_TRY(fr_resize_taps(call, axis, lanes, pass->element_bytes, &pass->columns));
         s->tensor.dims[pair.columns] = (int64_t)axis->out;
         s->pending &= ~(1U << pair.columns);
     }
     if (pair.rows >= 0) {
         pass->in_rows = axes[pair.rows].in;
         pass->out_rows = axes[pair.rows].out;
-        FR_TRY(make_taps(call, &axes[pair.rows], 1, pass->element_bytes, &pass->rows));
+        FR_TRY(fr_resize_taps(call, &axes[pair.rows], 1, pass->element_bytes, &pass->rows));
         s->tensor.dims[pair.rows] = (int64_t)pass->out_rows;
         s->pending &= ~(1U << pair.rows);
     }

@@ -28,7 +28,7 @@ static double round_coordinate(fr_resize_rounding rounding, const fr_resize_axis
     }
 }
 
-static const int32_t *list_positions(fr_call *call, const fr_resize_axis *axis) {
+const int32_t *fr_resize_positions(fr_call *call, const fr_resize_axis *axis) {
     const fr_resize_attrs *resize = call->attrs;
     int32_t *positions = FR_SCRATCH(call, int32_t, axis->out);
     const double last = (double)axis->in - 1;
@@ -90,7 +90,7 @@ fr_status fr_resize_nearest(fr_call *call, const fr_resize_axis *axes) {
         if (!axes[axis].changes)
             continue;
         job.line_axis = axis;
-        job.positions[axis] = list_positions(call, &axes[axis]);
+        job.positions[axis] = fr_resize_positions(call, &axes[axis]);
         if (!job.positions[axis])
             return fr_out_of_memory(call->err);
     }

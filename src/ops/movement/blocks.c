@@ -1,6 +1,7 @@
 /* DepthToSpace and SpaceToDepth: one transpose between a deep image [N, C*B*B, H, W] and a wide one
  * [N, C, H*B, W*B], in either direction. */
 #include "ops/copy.h"
+#include "ops/movement/geometry.h"
 #include "ops/registry.h"
 
 typedef struct blocks_attrs {
@@ -35,7 +36,7 @@ static fr_status blocks_infer(fr_inference *inference) {
     return FR_OK;
 }
 
-static fr_status blocks_run(fr_call *call) {
+fr_blocks_geometry fr_blocks_geometry_of(const fr_call *call) {
     const blocks_attrs *blocks = call->attrs;
     const fr_value *x = call->inputs[0], *y = call->outputs[0];
     const bool widens = call->op == &fr_op_depth_to_space;
@@ -46,15 +47,24 @@ static fr_status blocks_run(fr_call *call) {
     const ptrdiff_t channel = blocks->is_channel_major ? plane * size * size : plane;
     const ptrdiff_t column = blocks->is_channel_major ? plane : plane * (ptrdiff_t)wide.dims[1];
 
-    /* The axes are N, C, H, the row in a block, W, and the column in a block. */
-    const size_t dims[] = {deep.dims[0], wide.dims[1], deep.dims[2],
-                           (size_t)size, deep.dims[3], (size_t)size};
+    fr_blocks_geometry geometry = {.dims = {deep.dims[0], wide.dims[1], deep.dims[2], (size_t)size,
+                                            deep.dims[3], (size_t)size}};
     const ptrdiff_t deep_strides[] = {deep.strides[0], channel, deep.strides[2],
                                       column * size,   1,       column};
     const ptrdiff_t wide_strides[] = {
         wide.strides[0], wide.strides[1], wide.strides[2] * size, wide.strides[2], size, 1};
-    fr_copy_strided(call->kernels, call->pool, y->data, widens ? wide_strides : deep_strides,
-                    x->data, widens ? deep_strides : wide_strides, dims, (int)FR_COUNT_OF(dims),
+    for (int axis = 0; axis < FR_BLOCKS_RANK; axis++) {
+        geometry.input_strides[axis] = (widens ? deep_strides : wide_strides)[axis];
+        geometry.output_strides[axis] = (widens ? wide_strides : deep_strides)[axis];
+    }
+    return geometry;
+}
+
+static fr_status blocks_run(fr_call *call) {
+    const fr_value *x = call->inputs[0];
+    const fr_blocks_geometry geometry = fr_blocks_geometry_of(call);
+    fr_copy_strided(call->kernels, call->pool, call->outputs[0]->data, geometry.output_strides,
+                    x->data, geometry.input_strides, geometry.dims, FR_BLOCKS_RANK,
                     fr_dtype_size(x->dtype));
     return FR_OK;
 }

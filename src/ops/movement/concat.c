@@ -1,5 +1,6 @@
 /* Concat and Split. */
 #include "ops/copy.h"
+#include "ops/movement/geometry.h"
 #include "ops/movement/list.h"
 #include "ops/registry.h"
 
@@ -172,10 +173,13 @@ static fr_status split_infer(fr_inference *inference) {
                         sizes.count ? fr_list_text(&sizes).text : "");
 }
 
+int fr_split_axis(const fr_call *call) {
+    return fr_axis(((const split_attrs *)call->attrs)->axis, call->inputs[0]->rank);
+}
+
 static fr_status split_run(fr_call *call) {
-    const split_attrs *split = call->attrs;
     const fr_value *x = call->inputs[0];
-    const int axis = fr_axis(split->axis, x->rank);
+    const int axis = fr_split_axis(call);
     int64_t start = 0;
     for (int i = 0; i < call->output_count; i++) {
         fr_copy_take_part(call->kernels, call->pool, call->outputs[i], x, axis, start);

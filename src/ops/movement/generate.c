@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "ops/copy.h"
+#include "ops/movement/geometry.h"
 #include "ops/movement/list.h"
 #include "ops/registry.h"
 #include "tensor/convert.h"
@@ -26,8 +27,12 @@ static fr_status constant_infer(fr_inference *inference) {
                                     &inference->outputs[0]);
 }
 
+const fr_value *fr_constant_of_shape_value(const fr_call *call) {
+    return ((const constant_attrs *)call->attrs)->value;
+}
+
 static fr_status constant_run(fr_call *call) {
-    const fr_value *value = ((const constant_attrs *)call->attrs)->value;
+    const fr_value *value = fr_constant_of_shape_value(call);
     fr_copy_fill(call->kernels, call->pool, call->outputs[0], value ? value->data : NULL);
     return FR_OK;
 }

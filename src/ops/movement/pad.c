@@ -1,14 +1,13 @@
 /* Pad and CenterCropPad. Negative pads crop first. What is left of the input is copied into place,
  * and then grows to the output's size one axis at a time, innermost first. */
 #include "ops/copy.h"
+#include "ops/movement/geometry.h"
 #include "ops/movement/list.h"
 #include "ops/registry.h"
 #include "tensor/convert.h"
 
-typedef enum pad_mode { CONSTANT, REFLECT, EDGE, WRAP } pad_mode;
-
 typedef struct pad_attrs {
-    pad_mode mode;
+    fr_pad_mode mode;
     fr_ints pads; /* with `value`, before opset 11 */
     float value;
 } pad_attrs;
@@ -42,16 +41,16 @@ static void fill_slabs(const region *filled, int axis, ptrdiff_t position, size_
 
 /* Adds up to `wanted` slabs at one end of an axis on which the input had `kept`; returns how many.
  * Reflection and wrapping copy as many whole periods as there are, so a wide pad doubles. */
-static size_t extend(region *filled, pad_mode mode, int axis, size_t kept, size_t wanted,
+static size_t extend(region *filled, fr_pad_mode mode, int axis, size_t kept, size_t wanted,
                      bool at_start) {
     const size_t size = filled->extent.dims[axis];
     const ptrdiff_t end = (ptrdiff_t)size;
     ptrdiff_t count = (ptrdiff_t)wanted, from = at_start ? 0 : end - 1, step = 0;
-    if (mode == REFLECT && kept > 1) {
+    if (mode == FR_PAD_REFLECT && kept > 1) {
         count = (ptrdiff_t)FR_MIN(wanted, (size - 1) / (kept - 1) * (kept - 1));
         from = at_start ? count : end - 2;
         step = -1;
-    } else if (mode == WRAP) {
+    } else if (mode == FR_PAD_WRAP) {
         const ptrdiff_t reach = (ptrdiff_t)(size / kept * kept);
         count = FR_MIN(count, reach);
         from = at_start ? reach - count : end - reach;
@@ -59,15 +58,23 @@ static size_t extend(region *filled, pad_mode mode, int axis, size_t kept, size_
     }
     const ptrdiff_t position = at_start ? -count : end;
     fill_slabs(filled, axis, position, (size_t)count,
-               mode == CONSTANT ? NULL : region_slab(filled, axis, from), step);
+               mode == FR_PAD_CONSTANT ? NULL : region_slab(filled, axis, from), step);
     if (at_start)
         filled->origin = region_slab(filled, axis, position);
     filled->extent.dims[axis] += (size_t)count;
     return (size_t)count;
 }
 
-/* `before` says where each axis of the input starts in the output. */
-static fr_status pad_tensor(fr_call *call, const int64_t *before, pad_mode mode,
+/* The first axis of which the pads leave nothing, or -1. */
+static int find_lost_axis(const fr_call *call, const int64_t *before) {
+    const fr_value *x = call->inputs[0], *y = call->outputs[0];
+    for (int axis = 0; axis < x->rank; axis++)
+        if (x->dims[axis] == 0 || before[axis] <= -x->dims[axis] || before[axis] >= y->dims[axis])
+            return axis;
+    return -1;
+}
+
+static fr_status pad_tensor(fr_call *call, const int64_t *before, fr_pad_mode mode,
                             const void *constant) {
     const fr_value *x = call->inputs[0], *y = call->outputs[0];
     const int rank = x->rank;
@@ -79,16 +86,9 @@ static fr_status pad_tensor(fr_call *call, const int64_t *before, pad_mode mode,
     fr_extent_init(&from, x);
     fr_extent_init(&filled.extent, y);
     const char *source = x->data;
-    for (int axis = 0; axis < rank; axis++) {
-        const bool is_gone =
-            x->dims[axis] == 0 || before[axis] <= -x->dims[axis] || before[axis] >= y->dims[axis];
-        if (is_gone && mode != CONSTANT)
-            return fr_bad_data(call, "nothing is left of axis %d of shape %s to pad with", axis,
-                               fr_value_shape_text(x).text);
-        if (is_gone) {
-            fr_copy_fill(call->kernels, call->pool, y, constant);
-            return FR_OK;
-        }
+    if (find_lost_axis(call, before) >= 0) {
+        fr_copy_fill(call->kernels, call->pool, y, constant);
+        return FR_OK;
     }
     for (int axis = 0; axis < rank; axis++) {
         const int64_t cropped = FR_MAX(-before[axis], 0), added = FR_MAX(before[axis], 0);
@@ -111,7 +111,8 @@ static fr_status pad_tensor(fr_call *call, const int64_t *before, pad_mode mode,
 
 static fr_status pad_parse(fr_parser *parser, void *attrs) {
     pad_attrs *pad = attrs;
-    pad->mode = (pad_mode)fr_attr_choice(parser, "mode", "constant|reflect|edge|wrap", CONSTANT);
+    pad->mode =
+        (fr_pad_mode)fr_attr_choice(parser, "mode", "constant|reflect|edge|wrap", FR_PAD_CONSTANT);
     if (parser->opset >= 11) {
         if (fr_node_input(parser->node, 1))
             return FR_OK;
@@ -157,20 +158,31 @@ static fr_status pad_infer(fr_inference *inference) {
     return FR_OK;
 }
 
-static fr_status pad_run(fr_call *call) {
+fr_status fr_pad_geometry_of(const fr_call *call, fr_pad_geometry *geometry) {
     const pad_attrs *pad = call->attrs;
     const fr_value *x = call->inputs[0];
     const fr_list pads = fr_call_list(call, 1, pad->pads);
     const fr_list given_axes = fr_call_list(call, 3, FR_NO_INTS);
     fr_axis_list axes;
     FR_TRY(fr_list_axes(&given_axes, x->rank, x->rank, &axes, call->err));
-    int64_t before[FR_MAX_RANK] = {0};
+    *geometry = (fr_pad_geometry){.mode = pad->mode, .value = pad->value};
     for (int i = 0; i < axes.count; i++)
-        before[axes.items[i]] = fr_list_at(&pads, i).bits;
+        geometry->before[axes.items[i]] = fr_list_at(&pads, i).bits;
+    const int lost_axis = find_lost_axis(call, geometry->before);
+    if (lost_axis >= 0 && pad->mode != FR_PAD_CONSTANT)
+        return fr_bad_data(call, "nothing is left of axis %d of shape %s to pad with", lost_axis,
+                           fr_value_shape_text(x).text);
+    return FR_OK;
+}
+
+static fr_status pad_run(fr_call *call) {
+    fr_pad_geometry pad;
+    FR_TRY(fr_pad_geometry_of(call, &pad));
     uint64_t converted[FR_COUNT_OF(fr_zero_element)] = {0};
-    if (pad->value != 0)
-        fr_convert(converted, x->dtype, &pad->value, FR_FLOAT32, 1);
-    return pad_tensor(call, before, pad->mode, call->inputs[2] ? call->inputs[2]->data : converted);
+    if (pad.value != 0)
+        fr_convert(converted, call->inputs[0]->dtype, &pad.value, FR_FLOAT32, 1);
+    return pad_tensor(call, pad.before, pad.mode,
+                      call->inputs[2] ? call->inputs[2]->data : converted);
 }
 
 const fr_op fr_op_pad = {
@@ -208,10 +220,10 @@ static fr_status center_infer(fr_inference *inference) {
 
 static fr_status center_run(fr_call *call) {
     const fr_value *x = call->inputs[0], *y = call->outputs[0];
-    int64_t before[FR_MAX_RANK];
+    int64_t before[FR_MAX_RANK] = {0};
     for (int axis = 0; axis < x->rank; axis++)
         before[axis] = (y->dims[axis] - x->dims[axis]) / 2;
-    return pad_tensor(call, before, CONSTANT, fr_zero_element);
+    return pad_tensor(call, before, FR_PAD_CONSTANT, fr_zero_element);
 }
 
 const fr_op fr_op_center_crop_pad = {

@@ -1,5 +1,6 @@
 /* Slice. */
 #include "ops/copy.h"
+#include "ops/movement/geometry.h"
 #include "ops/movement/list.h"
 #include "ops/registry.h"
 
@@ -112,28 +113,38 @@ static fr_status slice_infer(fr_inference *inference) {
     return FR_OK;
 }
 
-static fr_status slice_run(fr_call *call) {
+fr_status fr_slice_geometry(const fr_call *call, size_t *offset, ptrdiff_t *strides) {
     const slice_attrs *slice = call->attrs;
-    const fr_value *x = call->inputs[0], *y = call->outputs[0];
+    const fr_value *x = call->inputs[0];
     fr_list lists[LIST_COUNT];
     for (int i = 0; i < LIST_COUNT; i++)
         lists[i] = fr_call_list(call, 1 + i, slice->lists[i]);
     fr_axis_list axes;
     FR_TRY(sliced_axes(lists, x->rank, &axes, call->err));
-    fr_extent from, to;
-    fr_extent_init(&from, x);
-    fr_extent_init(&to, y);
-    size_t offset = 0;
+    ptrdiff_t span = 1;
+    for (int axis = x->rank; axis-- > 0; span *= (ptrdiff_t)x->dims[axis])
+        strides[axis] = span;
+    *offset = 0;
     for (int i = 0; i < axes.count; i++) {
         const int axis = axes.items[i];
         const cut taken = cut_axis(NULL, lists, i, fr_dim_of(x->dims[axis]));
-        offset += (size_t)(taken.start.bits * from.strides[axis]);
+        *offset += (size_t)(taken.start.bits * strides[axis]);
         if (taken.count.bits > 1)
-            from.strides[axis] *= (ptrdiff_t)taken.step;
+            strides[axis] *= (ptrdiff_t)taken.step;
     }
+    return FR_OK;
+}
+
+static fr_status slice_run(fr_call *call) {
+    const fr_value *x = call->inputs[0], *y = call->outputs[0];
+    size_t offset;
+    ptrdiff_t strides[FR_MAX_RANK];
+    FR_TRY(fr_slice_geometry(call, &offset, strides));
+    fr_extent to;
+    fr_extent_init(&to, y);
     const size_t element_bytes = fr_dtype_size(x->dtype);
     fr_copy_strided(call->kernels, call->pool, y->data, to.strides,
-                    (const char *)x->data + offset * element_bytes, from.strides, to.dims, y->rank,
+                    (const char *)x->data + offset * element_bytes, strides, to.dims, y->rank,
                     element_bytes);
     return FR_OK;
 }

@@ -1,15 +1,9 @@
 /* GroupNormalization; InstanceNormalization, where each channel is a group; and onnxruntime's
  * GroupNorm, which may be channels-last and end in SiLU. */
 #include "ops/builder.h"
+#include "ops/nn/attributes.h"
 #include "ops/nn/normalizer.h"
 #include "ops/registry.h"
-
-typedef struct group_norm_attrs {
-    int64_t groups; /* 0 for one to each channel */
-    float epsilon;
-    bool scales_groups; /* before opset 21, scale and bias go by group, not by channel */
-    bool is_channels_last, has_silu;
-} group_norm_attrs;
 
 /* The tensor seen as [batch, groups, planes, plane]; each plane has its scale and bias. */
 typedef struct group_norm_job {
@@ -21,7 +15,7 @@ typedef struct group_norm_job {
 } group_norm_job;
 
 static fr_status group_norm_parse(fr_parser *parser, void *attrs) {
-    group_norm_attrs *norm = attrs;
+    fr_group_norm_attrs *norm = attrs;
     norm->epsilon = fr_attr_float(parser, "epsilon", 1e-5F);
     if (parser->op == &fr_op_instance_norm)
         return FR_OK;
@@ -41,7 +35,7 @@ static fr_status group_norm_parse(fr_parser *parser, void *attrs) {
 }
 
 static fr_status group_norm_infer(fr_inference *inference) {
-    const group_norm_attrs *norm = inference->attrs;
+    const fr_group_norm_attrs *norm = inference->attrs;
     FR_TRY(fr_expect_rank(inference, 0, 2, FR_MAX_RANK));
     const fr_dim channels = inference->inputs[0]->dims[1];
     if (norm->groups && fr_dim_or(channels, 0) % norm->groups != 0)
@@ -76,7 +70,7 @@ static void normalize_groups(const void *context, size_t begin, size_t end, size
 }
 
 static fr_status group_norm_run(fr_call *call) {
-    const group_norm_attrs *norm = call->attrs;
+    const fr_group_norm_attrs *norm = call->attrs;
     const fr_value *x = call->inputs[0];
     const size_t batch = (size_t)x->dims[0], parameters = call->inputs[1]->count;
     group_norm_job job = {.normalizer = fr_normalizer_for(call, x->dtype),
@@ -98,7 +92,7 @@ static fr_status group_norm_run(fr_call *call) {
 
 static fr_status microsoft_group_norm_expand(fr_builder *b, const fr_node *node) {
     static const int64_t to_first[] = {0, 3, 1, 2}, to_last[] = {0, 2, 3, 1};
-    const group_norm_attrs *norm = node->attrs;
+    const fr_group_norm_attrs *norm = node->attrs;
     fr_edge *y = fr_node_input(node, 0);
     if (norm->is_channels_last)
         y = FR_BUILD(b, "Transpose", {y}, {fr_ints_attribute("perm", to_first, 4)});
@@ -119,7 +113,7 @@ static fr_status microsoft_group_norm_expand(fr_builder *b, const fr_node *node)
         .inputs = {3, 3},                                                                          \
         .outputs = {1, 1},                                                                         \
         .traits = FR_OP_IN_PLACE,                                                                  \
-        .attrs_size = sizeof(group_norm_attrs),                                                    \
+        .attrs_size = sizeof(fr_group_norm_attrs),                                                 \
         .parse = group_norm_parse,                                                                 \
         .infer = group_norm_infer,                                                                 \
         .run = group_norm_run,                                                                     \
@@ -134,7 +128,7 @@ const fr_op fr_op_microsoft_group_norm = {
     .since_opset = 1,
     .inputs = {3, 3},
     .outputs = {1, 1},
-    .attrs_size = sizeof(group_norm_attrs),
+    .attrs_size = sizeof(fr_group_norm_attrs),
     .parse = group_norm_parse,
     .expand = microsoft_group_norm_expand,
 };

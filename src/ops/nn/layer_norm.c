@@ -1,14 +1,9 @@
 /* LayerNormalization, and the forms that leave the mean alone: RMSNormalization and onnxruntime's
  * SimplifiedLayerNormalization. A row is all the axes from `axis` on. */
+#include "ops/nn/attributes.h"
 #include "ops/nn/normalizer.h"
 #include "ops/reduce/reduce.h"
 #include "ops/registry.h"
-
-typedef struct layer_norm_attrs {
-    int64_t axis;
-    float epsilon;
-    fr_dtype stash_dtype;
-} layer_norm_attrs;
 
 /* The scale or the bias, as whole rows. */
 typedef struct row_operand {
@@ -29,7 +24,7 @@ typedef struct layer_norm_job {
 } layer_norm_job;
 
 static fr_status layer_norm_parse(fr_parser *parser, void *attrs) {
-    layer_norm_attrs *norm = attrs;
+    fr_layer_norm_attrs *norm = attrs;
     norm->axis = fr_attr_int(parser, "axis", -1);
     norm->epsilon = fr_attr_float(parser, "epsilon", 1e-5F);
     norm->stash_dtype = fr_attr_dtype(parser, "stash_type", FR_FLOAT32);
@@ -40,7 +35,7 @@ static fr_status layer_norm_parse(fr_parser *parser, void *attrs) {
 }
 
 static fr_status layer_norm_infer(fr_inference *inference) {
-    const layer_norm_attrs *norm = inference->attrs;
+    const fr_layer_norm_attrs *norm = inference->attrs;
     const fr_info *x = inference->inputs[0];
     for (int i = 0; i < inference->input_count; i++) {
         FR_TRY(fr_expect_dtype(inference, i, FR_FLOATS));
@@ -135,7 +130,7 @@ static void normalize_rows(const void *context, size_t begin, size_t end, size_t
 }
 
 static fr_status layer_norm_run(fr_call *call) {
-    const layer_norm_attrs *norm = call->attrs;
+    const fr_layer_norm_attrs *norm = call->attrs;
     const fr_value *x = call->inputs[0];
     const int axis = fr_axis(norm->axis, x->rank);
     const bool is_wide = call->inputs[1]->dtype == FR_FLOAT64 || norm->stash_dtype == FR_FLOAT64;
@@ -166,7 +161,7 @@ static fr_status layer_norm_run(fr_call *call) {
         .inputs = {2, most_inputs},                                                                \
         .outputs = {1, most_outputs},                                                              \
         .traits = FR_OP_IN_PLACE,                                                                  \
-        .attrs_size = sizeof(layer_norm_attrs),                                                    \
+        .attrs_size = sizeof(fr_layer_norm_attrs),                                                 \
         .parse = layer_norm_parse,                                                                 \
         .infer = layer_norm_infer,                                                                 \
         .run = layer_norm_run,                                                                     \

@@ -2,12 +2,8 @@
 #include <math.h>
 
 #include "kernels/softmax.h"
+#include "ops/nn/attributes.h"
 #include "ops/registry.h"
-
-typedef struct softmax_attrs {
-    int64_t axis;
-    bool flattens; /* before opset 13, all axes from `axis` on count as one */
-} softmax_attrs;
 
 /* The tensor seen as [outer, length, inner], normalised along the middle. */
 typedef struct softmax_job {
@@ -22,14 +18,14 @@ typedef struct softmax_job {
 #define COLUMN_BLOCK 64
 
 static fr_status softmax_parse(fr_parser *parser, void *attrs) {
-    softmax_attrs *softmax = attrs;
+    fr_softmax_attrs *softmax = attrs;
     softmax->flattens = parser->opset < 13;
     softmax->axis = fr_attr_int(parser, "axis", softmax->flattens ? 1 : -1);
     return FR_OK;
 }
 
 static fr_status softmax_infer(fr_inference *inference) {
-    const softmax_attrs *softmax = inference->attrs;
+    const fr_softmax_attrs *softmax = inference->attrs;
     int axis;
     FR_TRY(fr_resolve_axis(softmax->axis, inference->inputs[0]->rank, &axis, inference->err));
     return fr_infer_like_float_input(inference);
@@ -75,7 +71,7 @@ static void lines_f64(const void *context, size_t begin, size_t end, size_t thre
 }
 
 static fr_status softmax_run(fr_call *call) {
-    const softmax_attrs *softmax = call->attrs;
+    const fr_softmax_attrs *softmax = call->attrs;
     const fr_value *x = call->inputs[0];
     const int axis = fr_axis(softmax->axis, x->rank);
     const int axis_end = softmax->flattens ? x->rank : axis + 1;
@@ -107,7 +103,7 @@ static fr_status softmax_run(fr_call *call) {
         .inputs = {1, 1},                                                                          \
         .outputs = {1, 1},                                                                         \
         .traits = FR_OP_IN_PLACE,                                                                  \
-        .attrs_size = sizeof(softmax_attrs),                                                       \
+        .attrs_size = sizeof(fr_softmax_attrs),                                                    \
         .parse = softmax_parse,                                                                    \
         .infer = softmax_infer,                                                                    \
         .run = softmax_run,                                                                        \

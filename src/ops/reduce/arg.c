@@ -5,11 +5,6 @@
 #include "ops/reduce/reduce.h"
 #include "ops/registry.h"
 
-typedef struct arg_attrs {
-    int64_t axis;
-    bool keeps_dims, wants_last;
-} arg_attrs;
-
 /* The tensor seen as [outer, length, inner]. */
 typedef struct search_job {
     const fr_reduce_kernels *kernels;
@@ -112,7 +107,7 @@ fr_status fr_locate_extrema(fr_call *call, int64_t *positions, const fr_value *s
 }
 
 static fr_status arg_parse(fr_parser *parser, void *attrs) {
-    arg_attrs *arg = attrs;
+    fr_arg_attrs *arg = attrs;
     arg->axis = fr_attr_int(parser, "axis", 0);
     arg->keeps_dims = fr_attr_bool(parser, "keepdims", true);
     arg->wants_last = parser->opset >= 12 && fr_attr_bool(parser, "select_last_index", false);
@@ -120,7 +115,7 @@ static fr_status arg_parse(fr_parser *parser, void *attrs) {
 }
 
 static fr_status arg_infer(fr_inference *inference) {
-    const arg_attrs *arg = inference->attrs;
+    const fr_arg_attrs *arg = inference->attrs;
     const fr_info *x = inference->inputs[0];
     fr_info *y = &inference->outputs[0];
     FR_TRY(fr_expect_dtype(inference, 0, FR_NUMBERS));
@@ -138,7 +133,7 @@ static fr_status arg_infer(fr_inference *inference) {
 }
 
 static fr_status arg_run(fr_call *call) {
-    const arg_attrs *arg = call->attrs;
+    const fr_arg_attrs *arg = call->attrs;
     const fr_value *x = call->inputs[0];
     return fr_locate_extrema(call, call->outputs[0]->data, x, fr_axis(arg->axis, x->rank),
                              call->op == &fr_op_arg_min, arg->wants_last);
@@ -151,7 +146,7 @@ static fr_status arg_run(fr_call *call) {
         .inputs = {1, 1},                                                                          \
         .outputs = {1, 1},                                                                         \
         .traits = FR_OP_PARTIAL_INPUTS,                                                            \
-        .attrs_size = sizeof(arg_attrs),                                                           \
+        .attrs_size = sizeof(fr_arg_attrs),                                                        \
         .parse = arg_parse,                                                                        \
         .infer = arg_infer,                                                                        \
         .run = arg_run,                                                                            \

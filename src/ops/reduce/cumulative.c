@@ -5,16 +5,13 @@
 #include "ops/copy.h"
 #include "ops/elementwise/map.h"
 #include "ops/reduce/fold.h"
+#include "ops/reduce/reduce.h"
 #include "ops/registry.h"
-
-typedef struct cumulative_attrs {
-    bool is_exclusive, is_reversed;
-} cumulative_attrs;
 
 /* The tensor seen as [outer, length, inner]. */
 typedef struct scan_job {
     const fr_kernels *kernels;
-    cumulative_attrs attrs;
+    fr_cumulative_attrs attrs;
     fr_dtype dtype;
     bool multiplies;
     const void *x;
@@ -26,7 +23,7 @@ typedef struct scan_job {
 #define COLUMN_BLOCK ((size_t)512)
 
 static fr_status cumulative_parse(fr_parser *parser, void *attrs) {
-    cumulative_attrs *cumulative = attrs;
+    fr_cumulative_attrs *cumulative = attrs;
     cumulative->is_exclusive = fr_attr_int_in(parser, "exclusive", 0, 0, 1);
     cumulative->is_reversed = fr_attr_int_in(parser, "reverse", 0, 0, 1);
     return FR_OK;
@@ -126,7 +123,7 @@ static fr_status cumulative_run(fr_call *call) {
     const bool is_wide = inner >= 8;
     const fr_dtype dtype = is_wide ? fr_lane_dtype(fr_lane_of(x->dtype)) : fr_fold_dtype(x->dtype);
     const scan_job job = {.kernels = call->kernels,
-                          .attrs = *(const cumulative_attrs *)call->attrs,
+                          .attrs = *(const fr_cumulative_attrs *)call->attrs,
                           .dtype = dtype,
                           .multiplies = call->op == &fr_op_cum_prod,
                           .x = fr_call_read(call, 0, dtype),
@@ -151,7 +148,7 @@ static fr_status cumulative_run(fr_call *call) {
         .inputs = {2, 2},                                                                          \
         .outputs = {1, 1},                                                                         \
         .traits = FR_OP_PARTIAL_INPUTS,                                                            \
-        .attrs_size = sizeof(cumulative_attrs),                                                    \
+        .attrs_size = sizeof(fr_cumulative_attrs),                                                 \
         .parse = cumulative_parse,                                                                 \
         .infer = cumulative_infer,                                                                 \
         .run = cumulative_run,                                                                     \

@@ -173,6 +173,10 @@ static fr_dtype working_dtype(const reduce_variant *variant, const fr_value *x) 
     return fr_lane_dtype(fr_lane_of(x->dtype));
 }
 
+fr_status fr_reduce_call_axes(const fr_call *call, unsigned *axis_mask) {
+    return resolve_axes(call->attrs, call->inputs[1], call->inputs[0]->rank, axis_mask, call->err);
+}
+
 static fr_status reduce_run(fr_call *call) {
     const reduce_variant *variant = call->op->variant;
     const fr_dtype dtype = call->inputs[0]->dtype;
@@ -184,7 +188,7 @@ static fr_status reduce_run(fr_call *call) {
         return fr_out_of_memory(call->err);
 
     unsigned axis_mask;
-    FR_TRY(resolve_axes(call->attrs, call->inputs[1], x.rank, &axis_mask, call->err));
+    FR_TRY(fr_reduce_call_axes(call, &axis_mask));
     if (x.count)
         FR_TRY(fr_fold_axes(call, variant->fold, y.data, &x, axis_mask));
     else

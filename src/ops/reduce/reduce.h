@@ -17,4 +17,16 @@ void fr_reduced_info(fr_info *y, fr_dtype dtype, const fr_info *x, unsigned axis
 fr_status fr_locate_extrema(fr_call *call, int64_t *positions, const fr_value *shape, int axis,
                             bool wants_least, bool wants_last);
 
+/* The same mask, for a call of a Reduce* operator. */
+fr_status fr_reduce_call_axes(const fr_call *call, unsigned *axis_mask);
+
+typedef struct fr_arg_attrs {
+    int64_t axis;
+    bool keeps_dims, wants_last;
+} fr_arg_attrs;
+
+typedef struct fr_cumulative_attrs {
+    bool is_exclusive, is_reversed;
+} fr_cumulative_attrs;
+
 #endif

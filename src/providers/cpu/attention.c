@@ -12,16 +12,18 @@
 #include "ops/node.h"
 #include "providers/cpu/attention_op.h"
 #include "providers/cpu/passes.h"
+#include "tensor/convert.h"
 
 typedef struct match {
     fr_node *last; /* the product with the values */
+    fr_dtype dtype;
     fr_fused_attention fused;
     fr_edge *inputs[FR_FUSED_FIRST_MASK + FR_MOST_SCORE_MASKS];
 } match;
 
 /* Whether a node is this operator, and may be fused with the last. */
 static bool is_part(const match *m, const fr_node *node, const char *op_type) {
-    return fr_cpu_owns(m->last->graph, node) && fr_node_is(node, op_type);
+    return fr_is_placed_with(m->last, node) && fr_node_is(node, op_type);
 }
 
 static fr_node *made_by(const match *m, const fr_edge *edge, const char *op_type) {
@@ -36,10 +38,13 @@ static bool is_tensor(const fr_edge *edge, fr_dtype dtype, int least_rank) {
 /* A constant of one element that leaves the shape of `other` as it is. */
 static bool read_scalar(const fr_edge *edge, const fr_edge *other, float *value) {
     const fr_value *constant = edge->constant;
-    if (!constant || constant->dtype != FR_FLOAT32 || constant->count != 1 ||
+    if (!constant || constant->dtype != other->info.dtype ||
+        !fr_dtype_in(constant->dtype, FR_FLOATS) || constant->count != 1 ||
         constant->rank > other->info.rank)
         return false;
-    memcpy(value, constant->data, sizeof *value);
+    uint64_t aligned;
+    memcpy(&aligned, constant->data, fr_value_bytes(constant));
+    fr_convert(value, FR_FLOAT32, &aligned, constant->dtype, 1);
     return true;
 }
 
@@ -124,7 +129,7 @@ static bool skip_stacked_transpose(const match *m, fr_edge **edge, fr_axis_order
 
 /* A factor on the values stays: it is not part of the scores. */
 static bool match_operand(match *m, int input, fr_edge *edge) {
-    if (!is_tensor(edge, FR_FLOAT32, 3))
+    if (!is_tensor(edge, m->dtype, 3))
         return false;
     fr_axis_order *order = &m->fused.operands[input];
     *order = plain_order(edge->info.rank);
@@ -153,7 +158,7 @@ static bool read_mask(const match *m, const fr_node *node, int side, fr_edge **s
         *scores = fr_node_input(node, side);
         *operand = fr_node_input(node, 1 - side);
         *mask = (fr_score_mask){.kind = FR_MASK_ADDS};
-        return node->opset >= 7 && is_tensor(*operand, FR_FLOAT32, 0);
+        return node->opset >= 7 && is_tensor(*operand, m->dtype, 0);
     }
     if (!is_part(m, node, "Where"))
         return false;
@@ -207,8 +212,8 @@ static bool normalises_last_axis(const fr_node *softmax, int rank) {
 
 static bool match_attention(match *m) {
     fr_edge *weights = fr_node_input(m->last, 0);
-    if (!is_tensor(weights, FR_FLOAT32, 3) || !fr_edge_sole_user(weights) ||
-        !is_tensor(m->last->outputs[0], FR_FLOAT32, 3))
+    if (!is_tensor(weights, m->dtype, 3) || !fr_edge_sole_user(weights) ||
+        !is_tensor(m->last->outputs[0], m->dtype, 3))
         return false;
     if (skip_nan_guard(m, &weights))
         m->fused.undefined_rows = FR_UNDEFINED_IS_ZERO;
@@ -244,11 +249,23 @@ static fr_status replace(match *m, fr_error *err) {
     return FR_OK;
 }
 
+static bool is_no_deeper(const match *m, int input, int64_t most_depth) {
+    const fr_axis_order *order = &m->fused.operands[input];
+    const int axis = order->axes[3] - (4 - order->rank);
+    return !most_depth || fr_dim_or(m->inputs[input]->info.dims[axis], INT64_MAX) <= most_depth;
+}
+
+fr_status fr_fuse_attention_at(fr_node *node, fr_dtype dtype, int64_t most_depth, fr_error *err) {
+    match m = {.last = node, .dtype = dtype, .fused = {.scale = 1}};
+    const bool matches = fr_node_is(node, "MatMul") && match_attention(&m) &&
+                         is_no_deeper(&m, FR_FUSED_QUERY, most_depth) &&
+                         is_no_deeper(&m, FR_FUSED_VALUE, most_depth);
+    return matches ? replace(&m, err) : FR_OK;
+}
+
 fr_status fr_cpu_fuse_attention(fr_graph *graph, fr_error *err) {
-    FR_EACH_NODE (node, graph) {
-        match m = {.last = node, .fused = {.scale = 1}};
-        if (is_part(&m, node, "MatMul") && match_attention(&m))
-            FR_TRY(replace(&m, err));
-    }
+    FR_EACH_NODE (node, graph)
+        if (fr_cpu_owns(graph, node))
+            FR_TRY(fr_fuse_attention_at(node, FR_FLOAT32, 0, err));
     return FR_OK;
 }

@@ -36,7 +36,7 @@ static fr_status fused_infer(fr_inference *inference) {
         FR_TRY(fr_broadcast_into(inference, &shape, mask->dims, mask->rank));
     }
     FR_TRY(multiply_shapes(inference, &shape, &value));
-    fr_info_set_tensor(&inference->outputs[0], FR_FLOAT32, rank);
+    fr_info_set_tensor(&inference->outputs[0], inference->inputs[FR_FUSED_QUERY]->dtype, rank);
     for (int i = 4 - rank; i < 4; i++)
         inference->outputs[0].dims[fused->output.axes[i] - (4 - rank)] = shape.dims[i];
     return FR_OK;
@@ -50,7 +50,7 @@ static fr_heads view(const fr_value *tensor, const fr_axis_order *order) {
         strides[i] = dims[i] == 1 ? 0 : fr_value_span(tensor, axis + 1, tensor->rank);
     }
     return (fr_heads){.data = tensor->data,
-                      .dtype = FR_FLOAT32,
+                      .dtype = tensor->dtype,
                       .batches = dims[0],
                       .heads = dims[1],
                       .rows = dims[2],
@@ -59,7 +59,7 @@ static fr_heads view(const fr_value *tensor, const fr_axis_order *order) {
 }
 
 /* An axis of size one has stride zero, so broadcasting an operand only changes its sizes. */
-static fr_status fused_run(fr_call *call) {
+fr_attention fr_fused_attention_of(const fr_call *call) {
     const fr_fused_attention *fused = call->attrs;
     fr_attention a = {.q = view(call->inputs[FR_FUSED_QUERY], &fused->operands[FR_FUSED_QUERY]),
                       .k = view(call->inputs[FR_FUSED_KEY], &fused->operands[FR_FUSED_KEY]),
@@ -82,7 +82,12 @@ static fr_status fused_run(fr_call *call) {
         a.masks[i].data = mask->data;
         a.masks[i].strides = fr_broadcast_head_strides(mask);
     }
-    return fr_attend(call, &a);
+    return a;
+}
+
+static fr_status fused_run(fr_call *call) {
+    const fr_attention attention = fr_fused_attention_of(call);
+    return fr_attend(call, &attention);
 }
 
 static double fused_count_operations(const fr_call *call) {

@@ -24,4 +24,7 @@ typedef struct fr_fused_attention {
 
 extern const fr_op fr_cpu_fused_attention;
 
+/* What a call of it computes. Reads no elements. */
+fr_attention fr_fused_attention_of(const fr_call *call);
+
 #endif

@@ -24,7 +24,7 @@ static int moved_axis(int64_t axis, int rank) {
 /* The channels-last tensor of which `edge` is the channels-first form, or NULL. */
 static fr_edge *twin_of(const fr_node *user, const fr_edge *edge) {
     const bool has_twin =
-        edge && fr_cpu_owns(user->graph, edge->producer) && edge->producer->mark == RESTORES_LAYOUT;
+        edge && fr_is_placed_with(user, edge->producer) && edge->producer->mark == RESTORES_LAYOUT;
     return has_twin ? fr_node_input(edge->producer, 0) : NULL;
 }
 
@@ -260,11 +260,11 @@ static fr_status move_batch_norm(fr_node *node, fr_error *err) {
     return move_all_inputs(sum->producer, &moved, err);
 }
 
-fr_status fr_cpu_move_channels_last(fr_node *node, fr_error *err) {
+fr_status fr_move_channels_last(fr_node *node, fr_dtypes dtypes, fr_error *err) {
     const fr_edge *y = node->output_count ? node->outputs[0] : NULL;
-    if (!fr_cpu_owns(node->graph, node) || !y || y->info.rank == FR_UNKNOWN_RANK)
+    if (!y || y->info.rank == FR_UNKNOWN_RANK)
         return FR_OK;
-    const bool is_float = y->info.dtype == FR_FLOAT32;
+    const bool is_float = fr_dtype_in(y->info.dtype, dtypes);
     if (is_float && (fr_node_is(node, "Conv") || fr_node_is(node, "ConvTranspose")))
         return move_conv(node, err);
     if (fr_node_is(node, "QLinearConv") || fr_node_is(node, "ConvInteger"))
@@ -290,4 +290,9 @@ fr_status fr_cpu_move_channels_last(fr_node *node, fr_error *err) {
     if (moved)
         fr_node_set_input(node, 0, twin);
     return moved ? move_outputs(node, err) : FR_OK;
+}
+
+fr_status fr_cpu_move_channels_last(fr_node *node, fr_error *err) {
+    return fr_cpu_owns(node->graph, node) ? fr_move_channels_last(node, FR_ONLY(FR_FLOAT32), err)
+                                          : FR_OK;
 }
