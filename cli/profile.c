@@ -33,16 +33,28 @@ static void print_operators(const recording *r) {
            100 * share_of(r, &outside), "");
 }
 
+static bool uses_a_gpu(const recording *r) {
+    for (size_t i = 0; i < r->nodes.count; i++)
+        if (strcmp(r->nodes.items[i].provider, "cpu") != 0)
+            return true;
+    return false;
+}
+
 static void print_nodes(const recording *r, size_t count) {
+    const int provider_width = uses_a_gpu(r) ? widen_for(0, "Provider") : 0;
     int width = widen_for(0, "Operator");
     for (size_t i = 0; i < count; i++)
         width = widen_for(width, r->nodes.items[i].operator_name);
     print_heading();
+    if (provider_width)
+        print_label("Provider", provider_width);
     print_label("Operator", width);
     puts("Node");
     for (size_t i = 0; i < count; i++) {
         const cost *c = &r->nodes.items[i];
         print_figures(r, c);
+        if (provider_width)
+            print_label(c->provider, provider_width);
         print_label(c->operator_name, width);
         put_text(stdout, c->name);
         putchar('\n');

@@ -125,7 +125,7 @@ FR_API const int64_t *fr_value_dims(const fr_value *value);
 /* The elements of a tensor, or the items of a container. */
 FR_API size_t fr_value_count(const fr_value *value);
 
-/* A tensor's elements; NULL for other kinds. */
+/* A tensor's elements, or their address on its device; NULL for other kinds. */
 FR_API void *fr_value_data(const fr_value *value);
 
 /* An item that lives as long as its container, or NULL past the end. A map has two items: its keys
@@ -137,6 +137,33 @@ FR_API FR_MUST_CHECK fr_status fr_tensor_load_npy(const char *path, fr_value **t
                                                   fr_error *err);
 FR_API FR_MUST_CHECK fr_status fr_tensor_save_npy(const fr_value *tensor, const char *path,
                                                   fr_error *err);
+
+/* ---- Tensors on devices ---- */
+
+/* A device is named by its provider and number: "cuda:1", or "cuda" for "cuda:0". The host is "cpu"
+ * or NULL. A tensor of numbers on any device may be fed to any session. */
+
+/* A tensor that owns its elements, which are not initialised. */
+FR_API FR_MUST_CHECK fr_status fr_tensor_create_on(const char *device, fr_dtype dtype,
+                                                   const int64_t *dims, size_t rank,
+                                                   fr_value **tensor, fr_error *err);
+
+/* As fr_tensor_wrap, over an address on the device. */
+FR_API FR_MUST_CHECK fr_status fr_tensor_wrap_on(const char *device, fr_dtype dtype,
+                                                 const int64_t *dims, size_t rank,
+                                                 const void *address, fr_value **tensor,
+                                                 fr_error *err);
+
+/* Overwrites a tensor's elements, wrapped ones too, with as many of the same type from anywhere. */
+FR_API FR_MUST_CHECK fr_status fr_tensor_copy(fr_value *target, const fr_value *source,
+                                              fr_error *err);
+
+/* "cpu", or such as "cuda:0". */
+FR_API const char *fr_value_device(const fr_value *value);
+
+/* Waits for the work that other libraries have given the device. Ferrule's own is complete whenever
+ * one of its functions returns. */
+FR_API FR_MUST_CHECK fr_status fr_device_synchronize(const char *device, fr_error *err);
 
 /* ---- What a model says about itself ---- */
 
@@ -366,6 +393,15 @@ FR_API FR_MUST_CHECK fr_status fr_session_run(fr_session *session, const fr_feed
 FR_API FR_MUST_CHECK fr_status fr_session_run_with(
     fr_session *session, const fr_run_options *options, const fr_feed *feeds, size_t feed_count,
     const char *const *output_names, size_t output_count, fr_value **outputs, fr_error *err);
+
+/* The same, with a device for each output; `output_devices` may be NULL. Outputs that are not
+ * tensors of numbers are always on the host. */
+FR_API FR_MUST_CHECK fr_status fr_session_run_on(fr_session *session, const fr_run_options *options,
+                                                 const fr_feed *feeds, size_t feed_count,
+                                                 const char *const *output_names,
+                                                 const char *const *output_devices,
+                                                 size_t output_count, fr_value **outputs,
+                                                 fr_error *err);
 
 /* Writes the profile and stops taking it. `*path` lives as long as the session, and is "" if none
  * was being taken. After a failure nothing is lost, and the call may be repeated. */

@@ -18,8 +18,18 @@ else()
   list(REMOVE_ITEM sources ${wasm_sources})
 endif()
 
+if(FERRULE_WASM OR NOT FERRULE_CUDA)
+  list(FILTER sources EXCLUDE REGEX "/providers/(gpu|cuda)/[a-z_]+\\.c$")
+endif()
+
 add_library(ferrule_core OBJECT ${sources})
 target_link_libraries(ferrule_core PRIVATE ferrule_internal)
+if(FERRULE_CUDA AND NOT FERRULE_WASM)
+  target_compile_definitions(ferrule_core PRIVATE FR_HAS_CUDA)
+  include(../cmake/Embed.cmake)
+  embed_text(ferrule_core fr_cuda_prelude_source providers/cuda/prelude.cu)
+  embed_text(ferrule_core fr_cuda_attention_source providers/cuda/attention.cu)
+endif()
 set(objects $<TARGET_OBJECTS:ferrule_core>)
 
 # The kernels are compiled once per instruction set; nothing else gets such flags. The GROUPS that

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "ops/registry.h"
+#include "providers/gpu/backend.h"
 
 static int compare_operators(const void *left, const void *right) {
     const fr_op *a = *(const fr_op *const *)left, *b = *(const fr_op *const *)right;
@@ -28,7 +29,7 @@ static void print_row(const fr_op *first, const fr_op *last) {
     printf("| %s | %d |", first->name, first->since_opset);
     print_arity(last->inputs);
     print_arity(last->outputs);
-    printf(" %s |\n", last->expand ? "yes" : "");
+    printf(" %s | %s |\n", last->expand ? "yes" : "", fr_gpu_takes_operator(last) ? "yes" : "");
 }
 
 static bool share_domain(const fr_op *a, const fr_op *b) {
@@ -39,8 +40,8 @@ static void print_tables(const fr_op *const *ops, size_t count) {
     for (size_t begin = 0, end = 0; begin < count; begin = end) {
         const fr_op *op = ops[begin];
         if (begin == 0 || !share_domain(ops[begin - 1], op))
-            printf("\n### %s\n\n| Operator | From opset | Inputs | Outputs | Expands |\n"
-                   "|---|---|---|---|---|\n",
+            printf("\n### %s\n\n| Operator | From opset | Inputs | Outputs | Expands | cuda |\n"
+                   "|---|---|---|---|---|---|\n",
                    op->domain ? op->domain : "ai.onnx");
         while (end < count && share_domain(ops[end], op) && strcmp(ops[end]->name, op->name) == 0)
             end++;

@@ -191,3 +191,16 @@ bool fr_path_is_plain_file(const char *path) {
     struct stat facts;
     return stat(path, &facts) == 0 && S_ISREG(facts.st_mode);
 }
+
+fr_status fr_folder_create(fr_arena *arena, const char *path, fr_error *err) {
+    char *part = fr_arena_string(arena, path);
+    if (!part)
+        return fr_out_of_memory(err);
+    for (char *slash = strchr(part, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        mkdir(part, S_IRWXU); /* a failure that matters fails the last one too */
+        *slash = '/';
+    }
+    return mkdir(path, S_IRWXU) == 0 || errno == EEXIST ? FR_OK
+                                                        : fail_on("create", path, errno, err);
+}

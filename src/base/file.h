@@ -43,4 +43,8 @@ const char *fr_path_folder(fr_arena *arena, const char *path);
 /* False for directories, pipes and devices. */
 bool fr_path_is_plain_file(const char *path);
 
+/* Makes a folder and its missing parents, for this user alone. One that exists is left as it is.
+ * Not in WebAssembly. */
+fr_status fr_folder_create(fr_arena *arena, const char *path, fr_error *err);
+
 #endif

@@ -16,4 +16,7 @@ void *fr_table_get(const fr_table *table, const void *key, size_t key_bytes);
  * Copies the key. Returns NULL when out of memory. */
 void **fr_table_slot(fr_table *table, fr_arena *arena, const void *key, size_t key_bytes);
 
+/* The hash of a key, which is the same in every process. */
+size_t fr_hash_bytes(const void *bytes, size_t size);
+
 #endif

@@ -83,6 +83,7 @@ static void share_input(fr_value *view, const fr_value *source) {
     fr_value_release(view);
     view->buffer = source->buffer;
     view->data = source->data;
+    view->device = source->device;
 }
 
 static bool has_work(const fr_call *call) {

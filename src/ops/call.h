@@ -12,9 +12,10 @@
 typedef struct fr_workspace {
     const fr_kernels *kernels;
     fr_pool *pool;
+    struct fr_queue *queue; /* NULL unless the session has a device */
     fr_heap heap;
     fr_arena scratch; /* emptied after each operator */
-    fr_arena text;    /* emptied before each run */
+    fr_arena text;    /* for what lasts a whole run */
 } fr_workspace;
 
 void fr_workspace_init(fr_workspace *workspace, const fr_allocator *allocator, fr_pool *pool,
@@ -31,6 +32,7 @@ typedef struct fr_call {
     fr_value *const *outputs;      /* NULL where omitted or unused */
     const fr_kernels *kernels;
     fr_pool *pool;
+    struct fr_queue *queue;
     fr_heap *heap;
     fr_arena *scratch; /* for the calling thread only; emptied when the operator returns */
     fr_arena *text;    /* for the bytes of new strings */
@@ -42,6 +44,7 @@ typedef struct fr_call {
 static inline fr_call fr_call_make(fr_workspace *workspace, fr_error *err) {
     return (fr_call){.kernels = workspace->kernels,
                      .pool = workspace->pool,
+                     .queue = workspace->queue,
                      .heap = &workspace->heap,
                      .scratch = &workspace->scratch,
                      .text = &workspace->text,

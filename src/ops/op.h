@@ -53,7 +53,11 @@ typedef enum fr_trait {
     /* Variadic inputs may be omitted. */
     FR_OP_OMITTED_INPUTS = 1 << 9,
     /* Gives another answer each time: never folded or merged. */
-    FR_OP_RANDOM = 1 << 10
+    FR_OP_RANDOM = 1 << 10,
+    /* The outputs lie on the provider's device, and `run` only records work in the call's queue. */
+    FR_OP_ON_DEVICE = 1 << 11,
+    /* Copies a tensor to the device, from wherever it lies; or, if it is dynamic, to the host. */
+    FR_OP_TRANSFERS = 1 << 12
 } fr_trait;
 
 /* The first `min` are required. Unless `max` is FR_VARIADIC, every node has `max` places, with NULL

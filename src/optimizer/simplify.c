@@ -195,7 +195,7 @@ fr_status fr_simplify(fr_graph *graph, fr_workspace *workspace, bool folds, fr_e
 
 fr_status fr_fold_rearrangement(fr_node *node, fr_error *err) {
     if ((!fr_op_has(node->op, FR_OP_VIEW) && !fr_node_is(node, "Transpose")) ||
-        !is_worth_folding(node))
+        fr_op_has(node->op, FR_OP_ON_DEVICE) || !is_worth_folding(node))
         return FR_OK;
     const fr_allocator *allocator = node->graph->model->arena.allocator;
     fr_workspace workspace;

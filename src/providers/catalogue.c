@@ -3,12 +3,14 @@
 #include <string.h>
 
 #include "providers/cpu/cpu.h"
+#include "providers/cuda/cuda.h"
 
 /* As in ONNX Runtime, it lets options that it does not know pass. */
 static fr_status start_cpu(const fr_property *options, size_t option_count,
                            const fr_provider **provider, fr_error *err) {
     (void)options, (void)option_count, (void)err;
-    *provider = &fr_cpu_provider;
+    if (provider)
+        *provider = &fr_cpu_provider;
     return FR_OK;
 }
 
@@ -18,9 +20,18 @@ static fr_status start_cpu(const fr_property *options, size_t option_count,
 #define START_WASM NULL
 #endif
 
-static const fr_provider_entry entries[] = {{"cuda", NULL},       {"dml", NULL},
-                                            {"webgpu", NULL},     {"webgl", NULL},
-                                            {"wasm", START_WASM}, {"cpu", start_cpu}};
+static const fr_provider_entry entries[] = {
+#ifdef FR_HAS_CUDA
+    {"cuda", fr_cuda_start, fr_cuda_find_device},
+#else
+    {.name = "cuda"},
+#endif
+    {.name = "dml"},
+    {.name = "webgpu"},
+    {.name = "webgl"},
+    {"wasm", .start = START_WASM},
+    {"cpu", .start = start_cpu},
+};
 
 const fr_provider_entry *fr_provider_entry_at(size_t index) {
     return index < FR_COUNT_OF(entries) ? &entries[index] : NULL;

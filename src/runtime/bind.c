@@ -125,8 +125,18 @@ static size_t find_donor(const fr_context *context, const fr_step *step, size_t 
     return FR_NO_SLOT;
 }
 
+typedef struct planners {
+    fr_planner host, device;
+} planners;
+
+static fr_range take_range(planners *p, const fr_slot *slot, size_t size_bytes) {
+    if (!slot->is_on_device)
+        return fr_planner_take(&p->host, size_bytes);
+    return fr_planner_take(&p->device, fr_round_up(FR_MAX(size_bytes, 1), FR_DEVICE_ALIGNMENT));
+}
+
 static void place_outputs(fr_context *context, const fr_step *step, size_t step_index,
-                          fr_planner *planner) {
+                          planners *p) {
     const fr_program *program = context->program;
     const bool reuses = program->execution.reuses_memory;
     size_t donor = FR_NO_SLOT;
@@ -136,15 +146,16 @@ static void place_outputs(fr_context *context, const fr_step *step, size_t step_
             continue;
         if (i == 0 && reuses)
             donor = find_donor(context, step, step_index);
-        context->ranges[slot] =
-            i == 0 && donor != FR_NO_SLOT
-                ? context->ranges[donor]
-                : fr_planner_take(planner, fr_value_bytes(&context->values[slot]));
+        context->ranges[slot] = i == 0 && donor != FR_NO_SLOT
+                                    ? context->ranges[donor]
+                                    : take_range(p, &program->slots.items[slot],
+                                                 fr_value_bytes(&context->values[slot]));
     }
     for (size_t i = 0; reuses && i < step->dying.count; i++) {
         const size_t slot = step->dying.items[i];
-        if (slot != donor && program->slots.items[slot].storage == FR_STORAGE_PLANNED)
-            fr_planner_give_back(planner, context->ranges[slot]);
+        const fr_slot *dead = &program->slots.items[slot];
+        if (slot != donor && dead->storage == FR_STORAGE_PLANNED)
+            fr_planner_give_back(dead->is_on_device ? &p->device : &p->host, context->ranges[slot]);
     }
 }
 
@@ -155,8 +166,9 @@ fr_status fr_segment_bind(fr_context *context, const fr_block *block, const fr_s
         return FR_OK;
     binding->is_valid = false;
     FR_TRY(remember_entries(context, segment, binding, err));
-    fr_planner planner;
-    fr_planner_init(&planner);
+    planners p;
+    fr_planner_init(&p.host);
+    fr_planner_init(&p.device);
     for (size_t i = segment->first_step; i < segment->end_step; i++) {
         const fr_step *step = &block->steps.items[i];
         const fr_status status = bind_step(context, step, err);
@@ -164,12 +176,14 @@ fr_status fr_segment_bind(fr_context *context, const fr_block *block, const fr_s
             fr_step_blame(step, err);
             return status;
         }
-        place_outputs(context, step, i, &planner);
+        place_outputs(context, step, i, &p);
     }
-    binding->arena_bytes = planner.total_bytes;
+    binding->arena_bytes = p.host.total_bytes;
+    binding->device_arena_bytes = p.device.total_bytes;
     binding->is_valid = true;
     fr_log(&context->control->logger, FR_LOG_VERBOSE,
            "bound segment %zu: %zu steps, %zu bytes planned", segment->id,
-           segment->end_step - segment->first_step, binding->arena_bytes);
+           segment->end_step - segment->first_step,
+           binding->arena_bytes + binding->device_arena_bytes);
     return FR_OK;
 }

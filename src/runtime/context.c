@@ -78,7 +78,10 @@ fr_context *fr_context_create(const fr_program *program) {
     *context = (fr_context){.program = program, .tables = fr_arena_make(allocator)};
     fr_workspace_init(&context->workspace, allocator, program->execution.pool,
                       program->execution.keeps_memory);
-    if (make_tables(context) && (!program->execution.branch_pool || make_branch_tables(context)))
+    const fr_provider *provider = program->execution.device_provider;
+    context->workspace.queue = provider ? provider->create_queue(provider) : NULL;
+    if ((!provider || context->workspace.queue) && make_tables(context) &&
+        (!program->execution.branch_pool || make_branch_tables(context)))
         return context;
     fr_context_destroy(context);
     return NULL;
@@ -93,6 +96,8 @@ void fr_context_destroy(fr_context *context) {
     for (size_t i = 0; context->bindings && i < program->segment_count; i++)
         for (size_t j = 0; j < context->bindings[i].entry_count; j++)
             fr_value_release(&context->bindings[i].entries[j]);
+    if (context->workspace.queue)
+        context->workspace.queue->methods->destroy(context->workspace.queue);
     release_spare_memory(context);
     fr_arena_deinit(&context->tables);
     fr_release(program->arena.allocator, context, sizeof *context);
@@ -107,11 +112,40 @@ fr_value *fr_context_set_input(fr_context *context, size_t index, const fr_value
     return &context->values[slot];
 }
 
-fr_status fr_context_take_output(fr_context *context, size_t index, fr_value *target,
-                                 fr_error *err) {
+fr_status fr_context_settle_input(fr_context *context, size_t index, fr_error *err) {
+    const fr_program *program = context->program;
+    const fr_provider *provider = program->execution.device_provider;
+    const size_t slot = fr_operand(program, program->main.inputs, (int)index);
+    fr_value *input = &context->values[slot];
+    if (provider && input->device == provider->device && program->slots.items[slot].is_on_device)
+        return FR_OK;
+    const fr_value source = *input;
+    input->device = NULL;
+    input->data = fr_arena_bytes(&context->workspace.text, fr_value_bytes(input));
+    return input->data ? fr_value_transfer(input, &source, err) : fr_out_of_memory(err);
+}
+
+static fr_status take_device_output(fr_context *context, const fr_value *output, bool may_stay,
+                                    fr_value *target, fr_error *err) {
+    fr_queue *queue = context->workspace.queue;
+    if (may_stay && output->buffer && !fr_buffer_is_shared(output->buffer)) {
+        queue->methods->detach(queue, output->buffer);
+        fr_value_assign(target, output);
+        return FR_OK;
+    }
+    fr_heap heap = fr_heap_make(context->workspace.heap.allocator, false);
+    FR_TRY(fr_value_describe(target, output->dtype, output->dims, output->rank, err));
+    FR_TRY(fr_value_allocate(target, &heap, err));
+    return queue->methods->download(queue, target->data, output, err);
+}
+
+fr_status fr_context_take_output(fr_context *context, size_t index, const fr_device *device,
+                                 fr_value *target, fr_error *err) {
     const fr_program *program = context->program;
     const size_t slot = fr_operand(program, program->main.outputs, (int)index);
     fr_value *output = &context->values[slot];
+    if (output->device)
+        return take_device_output(context, output, output->device == device, target, err);
     const bool can_hand_over = output->kind == FR_TENSOR && output->dtype != FR_STRING &&
                                program->slots.items[slot].storage != FR_STORAGE_BOUND &&
                                output->buffer && !fr_buffer_is_shared(output->buffer);
@@ -163,6 +197,11 @@ void fr_context_finish(fr_context *context, bool succeeded) {
         const fr_storage storage = program->slots.items[slot].storage;
         if (storage != FR_STORAGE_CONSTANT && storage != FR_STORAGE_BOUND)
             fr_value_release(&context->values[slot]);
+    }
+    fr_queue *queue = context->workspace.queue;
+    if (queue) {
+        fr_value_release(&context->device_arena);
+        queue->methods->finish(queue, program->execution.keeps_memory);
     }
     trim(context);
     /* The run may have failed for want of memory, which other sessions then lack too. */

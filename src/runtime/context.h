@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "runtime/planner.h"
 #include "runtime/profiler.h"
+#include "runtime/provider.h"
 
 /* What the caller has to say about one run. */
 typedef struct fr_run_control {
@@ -24,7 +25,7 @@ typedef struct fr_binding {
     bool is_valid;
     fr_value *entries; /* their descriptions, with a copy of the elements that give shapes */
     size_t entry_count;
-    size_t arena_bytes;
+    size_t arena_bytes, device_arena_bytes;
 } fr_binding;
 
 /* A block that is running. Frames are explicit, so that a run can be left and resumed. */
@@ -54,6 +55,7 @@ typedef struct fr_context {
     /* No planned value is alive between segments, so they all share this and it can grow there. */
     char *arena;
     size_t arena_bytes, needed_arena_bytes; /* the second in this run */
+    fr_value device_arena;                  /* taken from the queue for one segment at a time */
 
     /* For parallel execution. */
     fr_workspace *branch_workspaces; /* by thread */
@@ -70,11 +72,22 @@ void fr_context_destroy(fr_context *context);
  * else an empty optional. Every input must be set before every run. */
 fr_value *fr_context_set_input(fr_context *context, size_t index, const fr_value *value);
 
-fr_status fr_context_run(fr_context *context, const fr_run_control *control, fr_error *err);
+/* Makes an input that lies on a device readable where the program reads it. */
+fr_status fr_context_settle_input(fr_context *context, size_t index, fr_error *err);
 
-/* After a run, makes `target` a value of its own out of an output. */
-fr_status fr_context_take_output(fr_context *context, size_t index, fr_value *target,
-                                 fr_error *err);
+/* These two return early, leaving the run paused, where the host needs something from the device.
+ * The caller drains the queue, which a browser does from its event loop, and resumes. */
+fr_status fr_context_run(fr_context *context, const fr_run_control *control, fr_error *err);
+fr_status fr_context_resume(fr_context *context, fr_error *err);
+
+static inline bool fr_context_is_paused(const fr_context *context) {
+    return context->frame_count > 0;
+}
+
+/* After a run, makes `target` a value of its own out of an output. It stays on `device` if it lies
+ * there and can; else it is on the host. Its elements are complete once the queue is drained. */
+fr_status fr_context_take_output(fr_context *context, size_t index, const fr_device *device,
+                                 fr_value *target, fr_error *err);
 
 /* Ends a run, whether it succeeded or not: lets go of feeds, outputs and all that was in flight,
  * and of its memory if that is far more than this run needed. */

@@ -18,6 +18,13 @@ static fr_status reserve_arena(fr_context *context, size_t size_bytes, fr_error 
     return FR_OK;
 }
 
+static fr_status reserve_device_arena(fr_context *context, size_t size_bytes, fr_error *err) {
+    fr_queue *queue = context->workspace.queue;
+    fr_value_release(&context->device_arena);
+    context->device_arena = (fr_value){.kind = FR_TENSOR, .dtype = FR_UINT8, .count = size_bytes};
+    return queue->methods->allocate(queue, &context->device_arena, err);
+}
+
 static void release_dying(fr_context *context, const fr_step *step) {
     for (size_t i = 0; i < step->dying.count; i++)
         fr_value_release(&context->values[step->dying.items[i]]);
@@ -34,7 +41,10 @@ static fr_status run_segment(fr_context *context, const fr_block *block, const f
     FR_TRY(fr_segment_bind(context, block, segment, err));
     if (context->program->execution.branch_pool)
         return fr_segment_run_parallel(context, block, segment, err);
-    FR_TRY(reserve_arena(context, context->bindings[segment->id].arena_bytes, err));
+    const fr_binding *binding = &context->bindings[segment->id];
+    FR_TRY(reserve_arena(context, binding->arena_bytes, err));
+    if (binding->device_arena_bytes)
+        FR_TRY(reserve_device_arena(context, binding->device_arena_bytes, err));
     for (size_t i = segment->first_step; i < segment->end_step; i++) {
         const fr_step *step = &block->steps.items[i];
         if (!step->runs_at_bind) {
@@ -132,12 +142,26 @@ static fr_status advance(fr_context *context, fr_error *err) {
     return run_segment(context, frame->block, segment, err);
 }
 
+/* Downloads that follow one another share one wait. */
+static bool must_pause(const fr_context *context) {
+    if (!context->workspace.queue || !context->workspace.queue->has_downloads)
+        return false;
+    const fr_frame *frame = &context->frames[context->frame_count - 1];
+    return frame->segment == frame->block->segments.count ||
+           !fr_step_is_dynamic(current_step(frame)) ||
+           !fr_op_has(current_step(frame)->op, FR_OP_TRANSFERS);
+}
+
 fr_status fr_context_run(fr_context *context, const fr_run_control *control, fr_error *err) {
     context->control = control;
     context->next_poll_ns = 0;
     context->frames[0] = (fr_frame){.block = &context->program->main};
     context->frame_count = 1;
-    while (context->frame_count) {
+    return fr_context_resume(context, err);
+}
+
+fr_status fr_context_resume(fr_context *context, fr_error *err) {
+    while (context->frame_count && !must_pause(context)) {
         const fr_status status = advance(context, err);
         if (status == FR_OK)
             continue;

@@ -124,7 +124,8 @@ static fr_status lower_node(lowering *l, fr_node *node, fr_block *block) {
         FR_TRY(lower_graph(l, subgraph, body));
     }
     const size_t index = block->steps.count;
-    const fr_slot output = {FR_STORAGE_BUFFER, .block = block, .step = index, .last_step = index};
+    const fr_slot output = {FR_STORAGE_BUFFER, fr_op_has(node->op, FR_OP_ON_DEVICE), .block = block,
+                            .step = index, .last_step = index};
     for (int i = 0; i < node->output_count; i++) {
         if (node->outputs[i])
             FR_TRY(add_slot(l, node->outputs[i], output));
@@ -135,11 +136,20 @@ static fr_status lower_node(lowering *l, fr_node *node, fr_block *block) {
                                                                       : fr_out_of_memory(l->err);
 }
 
+static bool is_never_read_by_host(const fr_edge *edge) {
+    FR_EACH_USE (use, edge)
+        if (!use->node->op || !fr_op_has(use->node->op, FR_OP_TRANSFERS | FR_OP_READS_SHAPE_ONLY))
+            return false;
+    return true;
+}
+
 static fr_status lower_argument(lowering *l, const fr_edge *edge, fr_block *block) {
     fr_value *fallback = edge->default_value ? describe_like(l, edge->default_value) : NULL;
     if (edge->default_value && !fallback)
         return fr_out_of_memory(l->err);
-    FR_TRY(add_slot(l, edge, (fr_slot){FR_STORAGE_ARGUMENT, .value = fallback, .block = block}));
+    FR_TRY(add_slot(l, edge,
+                    (fr_slot){FR_STORAGE_ARGUMENT, is_never_read_by_host(edge), .value = fallback,
+                              .block = block}));
     if (fallback) {
         FR_TRY(keep_elements(l, fallback, edge->default_value));
         fr_model_evict(l->model, edge->default_value);

@@ -23,6 +23,7 @@ typedef FR_VECTOR(size_t) fr_slot_list;
 
 typedef struct fr_slot {
     fr_storage storage;
+    bool is_on_device; /* for an input of the main block: a feed may lie there */
     /* A constant, which has no data if only packed forms of it are used; or an input's default. */
     fr_value *value;
     const struct fr_block *block; /* where it is defined; NULL for a constant */
@@ -80,6 +81,7 @@ typedef struct fr_execution {
     bool reuses_memory;   /* a planned value may take the place of a dead one */
     bool keeps_memory;    /* from one run to the next */
     bool flushes_denormals;
+    const struct fr_provider *device_provider; /* NULL if all values lie on the host */
 } fr_execution;
 
 typedef struct fr_program {

@@ -1,4 +1,5 @@
 #include "runtime/schedule.h"
+#include "runtime/provider.h"
 
 typedef struct slot_facts {
     bool follows_from_shapes; /* and from constants, so that binding can compute it */
@@ -175,8 +176,9 @@ static void define_outputs(scheduler *s, const fr_block *block, const fr_segment
             output->root = is_defined_in(source, block, segment) ? source->root : slot;
         } else {
             const fr_execution *execution = &s->program->execution;
-            const bool is_planned =
-                !segment->is_dynamic && execution->plans_memory && !execution->branch_pool;
+            const bool is_planned = !segment->is_dynamic && execution->plans_memory &&
+                                    !execution->branch_pool &&
+                                    (!output->is_on_device || step->provider->device->has_offsets);
             output->storage = is_planned ? FR_STORAGE_PLANNED : FR_STORAGE_BUFFER;
         }
     }

@@ -7,6 +7,17 @@
 
 #define POLL_INTERVAL_NS 50000000
 
+static fr_status place_on_device(fr_context *context, size_t slot, fr_storage storage,
+                                 fr_error *err) {
+    fr_queue *queue = context->workspace.queue;
+    fr_value *value = &context->values[slot];
+    if (storage == FR_STORAGE_PLANNED) {
+        value->data = (char *)context->device_arena.data + context->ranges[slot].offset;
+        value->device = context->device_arena.device;
+    }
+    return storage == FR_STORAGE_BUFFER ? queue->methods->allocate(queue, value, err) : FR_OK;
+}
+
 fr_status fr_step_place_outputs(fr_context *context, const fr_step *step, fr_error *err) {
     const fr_program *program = context->program;
     for (int i = 0; i < step->outputs.count; i++) {
@@ -14,7 +25,9 @@ fr_status fr_step_place_outputs(fr_context *context, const fr_step *step, fr_err
         if (slot == FR_NO_SLOT)
             continue;
         const fr_storage storage = program->slots.items[slot].storage;
-        if (storage == FR_STORAGE_PLANNED)
+        if (program->slots.items[slot].is_on_device)
+            FR_TRY(place_on_device(context, slot, storage, err));
+        else if (storage == FR_STORAGE_PLANNED)
             context->values[slot].data = context->arena + context->ranges[slot].offset;
         else if (storage == FR_STORAGE_BUFFER)
             FR_TRY(fr_value_allocate(&context->values[slot], &context->workspace.heap, err));
@@ -88,6 +101,8 @@ fr_status fr_step_execute(const fr_context *context, const fr_step *step, fr_wor
 
     const int64_t start_ns = fr_clock_ns();
     FR_TRY(execute(context, &call));
+    if (step->provider->device) /* else the time would be that of recording the step */
+        FR_TRY(fr_queue_drain(workspace->queue, err));
     const int64_t end_ns = fr_clock_ns();
     fr_step_report(context, step, &call, start_ns, end_ns);
     if (logs)

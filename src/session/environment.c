@@ -47,8 +47,7 @@ fr_status fr_provider_check(const char *name, fr_error *err) {
     FR_ENSURE_ERROR(err);
     FR_REQUIRE_ARGUMENT(name, err);
     const fr_provider_entry *entry = fr_provider_entry_named(name, strlen(name));
-    const fr_provider *provider;
-    return entry ? fr_provider_start(entry, NULL, 0, &provider, err)
+    return entry ? fr_provider_start(entry, NULL, 0, NULL, err)
                  : fr_fail(err, FR_INVALID_ARGUMENT, "there is no provider named '%s'", name);
 }
 

@@ -7,6 +7,7 @@
 
 #include "formats/text.h"
 #include "session/api.h"
+#include "session/devices.h"
 
 #define MOST_THREADS 1024
 
@@ -388,6 +389,7 @@ fr_status fr_options_add_initializer(fr_options *options, const char *name, cons
     if (value->kind != FR_TENSOR)
         return fr_fail(err, FR_INVALID_ARGUMENT, "initializer '%.256s' must be a tensor, not a %s",
                        name, fr_kind_name(value->kind));
+    FR_TRY(fr_require_host(value, "an initializer", err));
     /* Without its buffer it is a view, which a session copies: the caller may go on to change it.
      */
     fr_value view = *value;

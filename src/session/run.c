@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "session/api.h"
+#include "session/devices.h"
 #include "session/session.h"
 
 typedef struct request {
@@ -10,6 +11,7 @@ typedef struct request {
     const fr_feed *feeds;
     size_t feed_count;
     const char *const *output_names;
+    const char *const *output_devices;
     size_t output_count;
     fr_value **outputs;
 } request;
@@ -102,7 +104,8 @@ static fr_status lend_feed(const fr_session *session, fr_context *context, const
     if (port->rank == 0 && value->kind == FR_TENSOR && value->count == 1)
         value->rank = 0;
     FR_TRY(check_type(port, value, err));
-    return check_shape(port, value, err);
+    FR_TRY(check_shape(port, value, err));
+    return value->device ? fr_context_settle_input(context, index, err) : FR_OK;
 }
 
 static fr_status lend_feeds(const fr_session *session, fr_context *context, const request *r,
@@ -144,6 +147,31 @@ static fr_status find_output(const fr_session *session, const request *r, size_t
     return FR_OK;
 }
 
+static fr_status execute(fr_context *context, const request *r, fr_error *err) {
+    FR_TRY(fr_context_run(context, &r->control, err));
+    while (fr_context_is_paused(context)) {
+        FR_TRY(fr_queue_drain(context->workspace.queue, err));
+        FR_TRY(fr_context_resume(context, err));
+    }
+    return FR_OK;
+}
+
+static fr_status find_output_device(const request *r, size_t position, fr_device **device,
+                                    fr_error *err) {
+    *device = NULL;
+    return r->output_devices ? fr_find_device(r->output_devices[position], device, err) : FR_OK;
+}
+
+static fr_status move_outputs(const request *r, fr_error *err) {
+    for (size_t i = 0; i < r->output_count; i++) {
+        fr_device *device;
+        FR_TRY(find_output_device(r, i, &device, err));
+        if (r->outputs[i]->kind == FR_TENSOR && r->outputs[i]->dtype != FR_STRING)
+            FR_TRY(fr_value_move(r->outputs[i], device, err));
+    }
+    return FR_OK;
+}
+
 static fr_status run(const fr_session *session, fr_context *context, const request *r,
                      fr_error *err) {
     size_t index;
@@ -151,16 +179,20 @@ static fr_status run(const fr_session *session, fr_context *context, const reque
         FR_TRY(find_output(session, r, i, &index, err));
     FR_TRY(lend_feeds(session, context, r, err));
     const int64_t start_ns = r->control.profiler ? fr_clock_ns() : 0;
-    FR_TRY(fr_context_run(context, &r->control, err));
+    FR_TRY(execute(context, r, err));
     fr_profile_phase(r->control.profiler, "SequentialExecutor::Execute", start_ns);
     for (size_t i = 0; i < r->output_count; i++) {
         FR_TRY(find_output(session, r, i, &index, err));
         r->outputs[i] = fr_value_handle_create(session->allocator);
         if (!r->outputs[i])
             return fr_out_of_memory(err);
-        FR_TRY(fr_context_take_output(context, index, r->outputs[i], err));
+        fr_device *device;
+        FR_TRY(find_output_device(r, i, &device, err));
+        FR_TRY(fr_context_take_output(context, index, device, r->outputs[i], err));
     }
-    return FR_OK;
+    if (context->workspace.queue)
+        FR_TRY(fr_queue_drain(context->workspace.queue, err));
+    return r->output_devices ? move_outputs(r, err) : FR_OK;
 }
 
 static fr_run_control control_of(const fr_session *session, const fr_run_options *options) {
@@ -181,14 +213,22 @@ static fr_run_control control_of(const fr_session *session, const fr_run_options
 fr_status fr_session_run(fr_session *session, const fr_feed *feeds, size_t feed_count,
                          const char *const *output_names, size_t output_count, fr_value **outputs,
                          fr_error *err) {
-    return fr_session_run_with(session, NULL, feeds, feed_count, output_names, output_count,
-                               outputs, err);
+    return fr_session_run_on(session, NULL, feeds, feed_count, output_names, NULL, output_count,
+                             outputs, err);
 }
 
 fr_status fr_session_run_with(fr_session *session, const fr_run_options *options,
                               const fr_feed *feeds, size_t feed_count,
                               const char *const *output_names, size_t output_count,
                               fr_value **outputs, fr_error *err) {
+    return fr_session_run_on(session, options, feeds, feed_count, output_names, NULL, output_count,
+                             outputs, err);
+}
+
+fr_status fr_session_run_on(fr_session *session, const fr_run_options *options,
+                            const fr_feed *feeds, size_t feed_count,
+                            const char *const *output_names, const char *const *output_devices,
+                            size_t output_count, fr_value **outputs, fr_error *err) {
     FR_ENSURE_ERROR(err);
     if (output_count)
         FR_REQUIRE_ARGUMENT(outputs, err);
@@ -198,8 +238,13 @@ fr_status fr_session_run_with(fr_session *session, const fr_run_options *options
     if (feed_count)
         FR_REQUIRE_ARGUMENT(feeds, err);
 
-    const request r = {
-        control_of(session, options), feeds, feed_count, output_names, output_count, outputs};
+    const request r = {control_of(session, options),
+                       feeds,
+                       feed_count,
+                       output_names,
+                       output_devices,
+                       output_count,
+                       outputs};
     const int64_t start_ns = r.control.profiler ? fr_clock_ns() : 0;
     fr_context *context = take_context(session);
     if (!context)

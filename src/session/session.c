@@ -34,10 +34,16 @@ static fr_status configure(fr_session *session, const fr_options *options, fr_er
     session->logger.id = fr_arena_string(&session->arena, options->log.id);
     session->logger.callback = options->log_callback;
     session->logger.user_data = options->log_user_data;
+    if (!session->logger.id)
+        return fr_out_of_memory(err);
 
+    FR_TRY(fr_choose_providers(options, &session->logger, &session->providers, err));
+    const fr_provider *first = session->providers.items[0];
+
+    /* A device does its work in one order, so branches cannot run at once. */
     const size_t thread_count = threads_or_cores(options->thread_count);
     const size_t branch_count =
-        options->is_parallel ? threads_or_cores(options->branch_thread_count) : 1;
+        options->is_parallel && !first->device ? threads_or_cores(options->branch_thread_count) : 1;
     session->owns_pool = options->has_own_threads;
     session->execution = (fr_execution){
         .pool = session->owns_pool
@@ -49,14 +55,14 @@ static fr_status configure(fr_session *session, const fr_options *options, fr_er
         .plans_memory = options->plans_memory,
         .reuses_memory = options->reuses_memory,
         .keeps_memory = options->keeps_memory,
-        .flushes_denormals = options->flushes_denormals};
+        .flushes_denormals = options->flushes_denormals,
+        .device_provider = first->device ? first : NULL};
     if (options->profiles)
         session->profiler = fr_profiler_create(session->allocator, options->profile_prefix);
-    if (!session->logger.id || !session->execution.pool ||
-        (branch_count > 1 && !session->execution.branch_pool) ||
+    if (!session->execution.pool || (branch_count > 1 && !session->execution.branch_pool) ||
         (options->profiles && !session->profiler))
         return fr_out_of_memory(err);
-    return fr_choose_providers(options, &session->logger, &session->providers, err);
+    return FR_OK;
 }
 
 static fr_status compile(fr_session *session, const fr_options *options, fr_model *model,
@@ -164,6 +170,8 @@ void fr_session_destroy(fr_session *session) {
     for (size_t i = 0; i < FR_KEPT_CONTEXTS; i++)
         fr_context_destroy(atomic_load(&session->idle_contexts[i]));
     fr_program_destroy(session->program);
+    if (session->execution.device_provider)
+        session->execution.device_provider->stop(session->execution.device_provider);
     fr_description_destroy(session->description);
     fr_pool_destroy(session->owns_pool ? session->execution.pool : NULL);
     fr_pool_destroy(session->execution.branch_pool);

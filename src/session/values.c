@@ -3,6 +3,7 @@
 
 #include "formats/npy.h"
 #include "session/api.h"
+#include "session/devices.h"
 
 typedef struct handle {
     fr_value value; /* first, so that the public pointer converts back */
@@ -58,6 +59,22 @@ fr_status fr_tensor_create(fr_dtype dtype, const int64_t *dims, size_t rank, fr_
     return publish(status == FR_OK ? fill_with_zeros(&value, err) : status, &value, tensor, err);
 }
 
+fr_status fr_tensor_create_on(const char *device, fr_dtype dtype, const int64_t *dims, size_t rank,
+                              fr_value **tensor, fr_error *err) {
+    FR_ENSURE_ERROR(err);
+    FR_REQUIRE_ARGUMENT(tensor, err);
+    fr_value value = {0};
+    fr_device *place;
+    fr_heap heap = fr_heap_make(&fr_system_allocator, false);
+    fr_status status = fr_find_device(device, &place, err);
+    if (status == FR_OK)
+        status = describe(&value, dtype, dims, rank, err);
+    if (status == FR_OK)
+        status = dtype == FR_STRING && !place ? fill_with_zeros(&value, err)
+                                              : fr_value_allocate_on(&value, place, &heap, err);
+    return publish(status, &value, tensor, err);
+}
+
 /* An empty tensor gets an address too, so that no operator meets a NULL. */
 static fr_status wrap(fr_value *tensor, const void *data, fr_error *err) {
     static const max_align_t nothing;
@@ -78,6 +95,27 @@ fr_status fr_tensor_wrap(fr_dtype dtype, const int64_t *dims, size_t rank, const
     return publish(status == FR_OK ? wrap(&value, data, err) : status, &value, tensor, err);
 }
 
+static fr_status wrap_on(fr_value *tensor, fr_device *device, const void *address, fr_error *err) {
+    if (device && (!tensor->count || tensor->dtype == FR_STRING))
+        return fr_value_allocate_on(tensor, device, NULL, err);
+    FR_TRY(wrap(tensor, address, err));
+    tensor->device = device;
+    return device ? device->check_address(device, address, err) : FR_OK;
+}
+
+fr_status fr_tensor_wrap_on(const char *device, fr_dtype dtype, const int64_t *dims, size_t rank,
+                            const void *address, fr_value **tensor, fr_error *err) {
+    FR_ENSURE_ERROR(err);
+    FR_REQUIRE_ARGUMENT(tensor, err);
+    fr_value value = {0};
+    fr_device *place;
+    fr_status status = fr_find_device(device, &place, err);
+    if (status == FR_OK)
+        status = describe(&value, dtype, dims, rank, err);
+    return publish(status == FR_OK ? wrap_on(&value, place, address, err) : status, &value, tensor,
+                   err);
+}
+
 static fr_status gather(fr_value *container, fr_kind kind, fr_dtype dtype,
                         const fr_value *const *items, size_t count, fr_error *err) {
     fr_heap heap = fr_heap_make(&fr_system_allocator, false);
@@ -94,6 +132,7 @@ fr_status fr_sequence_create(fr_dtype dtype, const fr_value *const *items, size_
     *sequence = NULL;
     for (size_t i = 0; i < count; i++) {
         FR_REQUIRE_ARGUMENT(items && items[i], err);
+        FR_TRY(fr_require_host(items[i], "an item of a sequence", err));
         if (items[i]->dtype != dtype || items[i]->kind != items[0]->kind)
             return fr_fail(err, FR_INVALID_ARGUMENT, "item %zu is a %s of %s, not a %s of %s", i,
                            fr_kind_name(items[i]->kind), fr_dtype_name(items[i]->dtype),
@@ -110,6 +149,7 @@ fr_status fr_map_create(const fr_value *keys, const fr_value *values, fr_value *
     *map = NULL;
     FR_REQUIRE_ARGUMENT(keys, err);
     FR_REQUIRE_ARGUMENT(values, err);
+    FR_TRY(fr_require_host(keys->device ? keys : values, "a map", err));
     if (keys->rank != 1 || values->rank != 1 || keys->count != values->count)
         return fr_fail(err, FR_INVALID_ARGUMENT,
                        "keys and values must be vectors of one length, but have shapes %s and %s",
@@ -161,5 +201,6 @@ fr_status fr_tensor_save_npy(const fr_value *tensor, const char *path, fr_error 
     FR_ENSURE_ERROR(err);
     FR_REQUIRE_ARGUMENT(tensor, err);
     FR_REQUIRE_ARGUMENT(path, err);
+    FR_TRY(fr_require_host(tensor, "a tensor to save", err));
     return fr_npy_write(tensor, path, err);
 }

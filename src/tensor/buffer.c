@@ -45,6 +45,7 @@ fr_buffer *fr_buffer_create(fr_heap *heap, size_t size_bytes) {
             return NULL;
         buffer->capacity_bytes = size_bytes;
         buffer->allocator = heap->allocator;
+        buffer->dispose = NULL;
         buffer->home = heap->recycles ? heap : NULL;
     }
     FR_UNPOISON(buffer->bytes, size_bytes);
@@ -57,6 +58,10 @@ fr_buffer *fr_buffer_create(fr_heap *heap, size_t size_bytes) {
 void fr_buffer_release(fr_buffer *buffer) {
     if (!buffer || atomic_fetch_sub_explicit(&buffer->references, 1, memory_order_acq_rel) > 1)
         return;
+    if (buffer->dispose) {
+        buffer->dispose(buffer);
+        return;
+    }
     const fr_value *items = (const fr_value *)buffer->bytes;
     for (size_t i = 0; i < buffer->item_count; i++)
         fr_buffer_release(items[i].buffer);

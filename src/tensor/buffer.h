@@ -26,6 +26,7 @@ struct fr_buffer {
     const fr_allocator *allocator;
     fr_heap *home; /* where it returns when unused, or NULL to be freed */
     fr_buffer *next_spare;
+    void (*dispose)(fr_buffer *buffer); /* if set, takes over when the last reference goes */
     alignas(FR_ALIGNMENT) char bytes[];
 };
 

@@ -55,6 +55,7 @@ static fr_status attach_buffer(fr_value *value, size_t size_bytes, fr_heap *heap
     if (!value->buffer)
         return fr_fail(err, FR_FAIL, "out of memory: could not allocate %zu bytes", size_bytes);
     value->data = value->buffer->bytes;
+    value->device = NULL;
     return FR_OK;
 }
 

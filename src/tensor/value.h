@@ -19,6 +19,7 @@ struct fr_value {
     size_t count;   /* elements or items */
     void *data;     /* elements, or an array of fr_value: a map has its keys, then its values */
     fr_buffer *buffer;
+    struct fr_device *device; /* where a tensor's elements lie; NULL for the host */
     int64_t dims[FR_MAX_RANK];
 };
 

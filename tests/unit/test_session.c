@@ -197,7 +197,7 @@ static void keep_warning(void *text, fr_severity severity, const char *logid, co
 
 static void the_first_provider_that_starts_takes_its_nodes(void **state) {
     (void)state;
-    const fr_provider_entry stand_in = {"cuda", start_sevens};
+    const fr_provider_entry stand_in = {"cuda", .start = start_sevens};
     char warning[200] = "";
     fr_options *options;
     fr_session *session;
