@@ -73,6 +73,9 @@ bool feed_acquire(const module_state *state, PyObject *name, PyObject *object, P
                   feed_hold *hold, fr_feed *feed);
 void feed_release(feed_hold *hold);
 
+/* Reads a tuple of sizes. */
+bool read_shape(PyObject *shape, int64_t dims[MAX_RANK]);
+
 PyObject *make_tensor(PyObject *module, PyObject *args);
 PyObject *make_string_tensor(PyObject *module, PyObject *args);
 PyObject *make_sequence(PyObject *module, PyObject *args);
@@ -80,13 +83,25 @@ PyObject *make_map(PyObject *module, PyObject *args);
 
 /* ---- outputs.c ---- */
 
-/* An array, list, dict or None. Takes over `value`, also when it fails. */
+PyObject *shape_of(const fr_value *tensor);
+
+/* An array, list, dict or None, or a `_core.Value` for a tensor on a device. Takes over `value`,
+ * also when it fails. */
 PyObject *output_to_python(const module_state *state, fr_value *value);
 
 /* ---- describe.c ---- */
 
 PyObject *describe_ports(const fr_model_info *info, fr_port_role role);
 PyObject *describe_model(const fr_model_info *info);
+
+/* ---- devices.c ---- */
+
+bool is_on_host(const fr_value *value);
+
+PyObject *make_device_tensor(PyObject *module, PyObject *args);
+PyObject *describe_tensor(PyObject *module, PyObject *object);
+PyObject *copy_tensor(PyObject *module, PyObject *args);
+PyObject *synchronize_device(PyObject *module, PyObject *name);
 
 /* ---- dlpack.c ---- */
 

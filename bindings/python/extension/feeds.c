@@ -109,7 +109,7 @@ PyObject *make_tensor(PyObject *module, PyObject *args) {
     return wrapped ? value_adopt(state, tensor, array) : NULL;
 }
 
-static bool read_shape(PyObject *shape, int64_t dims[MAX_RANK]) {
+bool read_shape(PyObject *shape, int64_t dims[MAX_RANK]) {
     if (PyTuple_Size(shape) > MAX_RANK) {
         PyErr_Format(PyExc_ValueError, "a shape has at most %d axes", MAX_RANK);
         return false;

@@ -2,7 +2,7 @@
  * which its `base` keeps alive. */
 #include "extension.h"
 
-static PyObject *shape_of(const fr_value *tensor) {
+PyObject *shape_of(const fr_value *tensor) {
     const Py_ssize_t rank = (Py_ssize_t)fr_value_rank(tensor);
     const int64_t *dims = fr_value_dims(tensor);
     PyObject *shape = PyTuple_New(rank);
@@ -125,7 +125,9 @@ static PyObject *to_python(const module_state *state, const fr_value *value, PyO
 
 PyObject *output_to_python(const module_state *state, fr_value *value) {
     PyObject *owner = value_adopt(state, value, NULL);
-    PyObject *result = owner ? to_python(state, value, owner) : NULL;
-    Py_XDECREF(owner);
+    if (!owner || !is_on_host(value))
+        return owner;
+    PyObject *result = to_python(state, value, owner);
+    Py_DECREF(owner);
     return result;
 }

@@ -104,7 +104,7 @@ static void session_dealloc(PyObject *self) {
 
 /* ---- Running ---- */
 
-/* The arguments of one fr_session_run. The four arrays share the allocation at `holds`. */
+/* The arguments of one fr_session_run. The five arrays share the allocation at `holds`. */
 typedef struct call {
     PyObject *feed_items;  /* a private list of (name, value) */
     PyObject *asked_names; /* a tuple; empty for all outputs */
@@ -113,7 +113,9 @@ typedef struct call {
     feed_hold *holds;
     fr_feed *feeds;
     const char **output_names;
+    const char **output_devices;
     fr_value **outputs;
+    PyObject *asked_devices; /* a borrowed tuple, or NULL */
 } call;
 
 static PyObject *names_to_tuple(PyObject *names) {
@@ -144,15 +146,17 @@ static bool call_init(call *c, const fr_session *session, PyObject *names, PyObj
     if (output_count == 0)
         output_count = fr_model_port_count(fr_session_info(session), FR_PORT_OUTPUT);
 
-    c->holds = PyMem_Calloc(1, feed_count * (sizeof *c->holds + sizeof *c->feeds) +
-                                   output_count * (sizeof *c->output_names + sizeof *c->outputs));
+    c->holds =
+        PyMem_Calloc(1, feed_count * (sizeof *c->holds + sizeof *c->feeds) +
+                            output_count * (2 * sizeof *c->output_names + sizeof *c->outputs));
     if (!c->holds) {
         PyErr_NoMemory();
         return false;
     }
     c->feeds = (fr_feed *)(c->holds + feed_count);
     c->output_names = (const char **)(c->feeds + feed_count);
-    c->outputs = (fr_value **)(c->output_names + output_count);
+    c->output_devices = c->output_names + output_count;
+    c->outputs = (fr_value **)(c->output_devices + output_count);
     c->feed_count = feed_count;
     c->output_count = output_count;
     return true;
@@ -169,6 +173,12 @@ static void call_deinit(call *c) {
 }
 
 static bool call_bind(call *c, const module_state *state, PyObject *convert) {
+    for (size_t i = 0; c->asked_devices && i < c->output_count; i++) {
+        PyObject *device = PyTuple_GetItem(c->asked_devices, (Py_ssize_t)i);
+        c->output_devices[i] = device ? borrow_name(device, "a device's name") : NULL;
+        if (!c->output_devices[i])
+            return false;
+    }
     for (Py_ssize_t i = 0; i < PyTuple_Size(c->asked_names); i++) {
         c->output_names[i] = borrow_name(PyTuple_GetItem(c->asked_names, i), "an output name");
         if (!c->output_names[i])
@@ -189,8 +199,9 @@ static PyObject *call_run(call *c, const module_state *state, fr_session *sessio
     const char *const *names = PyTuple_Size(c->asked_names) ? c->output_names : NULL;
     fr_error err;
     PyThreadState *thread = PyEval_SaveThread();
-    const fr_status status = fr_session_run_with(session, options, c->feeds, c->feed_count, names,
-                                                 c->output_count, c->outputs, &err);
+    const fr_status status = fr_session_run_on(session, options, c->feeds, c->feed_count, names,
+                                               c->asked_devices ? c->output_devices : NULL,
+                                               c->output_count, c->outputs, &err);
     PyEval_RestoreThread(thread);
     if (status != FR_OK) /* what a signal handler raised comes first */
         return PyErr_Occurred() ? NULL : raise_error(state, &err);
@@ -205,13 +216,13 @@ static PyObject *call_run(call *c, const module_state *state, fr_session *sessio
 }
 
 static PyObject *session_run(PyObject *self, PyObject *const *args, Py_ssize_t count) {
-    if (count != 4)
-        return PyErr_Format(PyExc_TypeError, "run takes 4 arguments, not %zd", count);
+    if (count != 4 && count != 5)
+        return PyErr_Format(PyExc_TypeError, "run takes 4 or 5 arguments, not %zd", count);
     const module_state *state = PyType_GetModuleState(Py_TYPE(self));
     const fr_run_options *options = control_unwrap(state, args[3]);
     if (!options)
         return NULL;
-    call c = {0};
+    call c = {.asked_devices = count == 5 ? args[4] : NULL};
     PyObject *results = NULL;
     if (call_init(&c, session_of(self), args[0], args[1]) && call_bind(&c, state, args[2]))
         results = call_run(&c, state, session_of(self), options);

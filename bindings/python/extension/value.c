@@ -32,9 +32,9 @@ static void value_dealloc(PyObject *object) {
 static int value_get_buffer(PyObject *object, Py_buffer *view, int flags) {
     const fr_value *value = ((value_object *)object)->value;
     const fr_dtype dtype = fr_value_dtype(value);
-    if (fr_value_kind(value) != FR_TENSOR || dtype == FR_STRING) {
+    if (fr_value_kind(value) != FR_TENSOR || dtype == FR_STRING || !is_on_host(value)) {
         view->obj = NULL;
-        PyErr_SetString(PyExc_BufferError, "only a tensor of numbers has a buffer");
+        PyErr_SetString(PyExc_BufferError, "only a tensor of numbers on the host has a buffer");
         return -1;
     }
     const size_t size_bytes = fr_value_count(value) * fr_dtype_size(dtype);

@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ferrule._devices import OrtDevice, require_host
+from ferrule import _core
+from ferrule._devices import OrtDevice, output_place
 from ferrule._errors import LIBRARY_ERRORS
+from ferrule._resident import DeviceTensor, copy_tensor, device_name_of
 from ferrule._run_options import RunOptions
 from ferrule._values import (
     ElementType,
@@ -31,7 +33,9 @@ class IOBinding:
     def __init__(self, session: "InferenceSession") -> None:
         self._input_names = list(session._sess.feedable)
         self._output_types = session._sess.output_types
+        self._providers = session._providers
         self._feed: dict[str, Any] = {}
+        self._places: dict[str, str] = {}  # the device of each output
         self._targets: dict[str, OrtValue | None] = {}  # None where the run allocates
         self._latest: dict[
             str, Any
@@ -51,8 +55,8 @@ class IOBinding:
         buffer_ptr: int,
     ) -> None:
         """Bind an input to the memory at an address, which must stay valid while it is bound."""
-        require_host(device_type)
-        self.bind_ortvalue_input(name, wrap_address(buffer_ptr, element_type, shape))
+        device = OrtDevice.make(device_type, device_id)
+        self.bind_ortvalue_input(name, wrap_address(device, buffer_ptr, element_type, shape))
 
     def bind_ortvalue_input(self, name: str, ortvalue: OrtValue) -> None:
         """Bind an input to a value."""
@@ -72,14 +76,14 @@ class IOBinding:
         buffer_ptr: int | None = None,
     ) -> None:
         """Ask for an output: in new memory at each run, or at the address `buffer_ptr`."""
+        device = OrtDevice.make(device_type, device_id)
         if buffer_ptr is None:
-            OrtDevice.make(device_type, device_id)  # a device that is absent means the CPU
             self._bind_target(name, None)
+            self._places[name] = output_place(device, self._providers)
         elif element_type is None or shape is None:
             raise ValueError("`element_type` and `shape` must be given with `buffer_ptr`")
         else:
-            require_host(device_type)
-            self._bind_target(name, wrap_address(buffer_ptr, element_type, shape))
+            self._bind_target(name, wrap_address(device, buffer_ptr, element_type, shape))
 
     def bind_ortvalue_output(self, name: str, ortvalue: OrtValue) -> None:
         """Have an output written into a tensor of its shape and type."""
@@ -107,16 +111,20 @@ class IOBinding:
     def clear_binding_outputs(self) -> None:
         """Unbind all outputs."""
         self._targets.clear()
+        self._places.clear()
         self._latest.clear()
 
     def synchronize_inputs(self) -> None:
-        """Has no effect: host memory needs no waiting."""
+        """Wait for other libraries' work on the devices of the inputs."""
+        for device in set(map(device_name_of, self._feed.values())):
+            _core.synchronize_device(device)
 
     def synchronize_outputs(self) -> None:
         """Has no effect: the outputs are complete when the run returns."""
 
     def _bind_target(self, name: str, target: OrtValue | None) -> None:
         self._targets[name] = target if target and target.is_tensor() else None
+        self._places[name] = device_name_of(target and target._contents)
         self._latest.pop(name, None)
 
     def _run(self, session: "InferenceSession", run_options: RunOptions | None) -> None:
@@ -124,7 +132,8 @@ class IOBinding:
         try:
             if not self._targets:
                 raise ValueError("At least one output should be requested.")
-            outputs = session._sess.run(tuple(self._targets), self._feed, run_options)
+            places = tuple(self._places.values())
+            outputs = session._sess.run(tuple(self._targets), self._feed, run_options, places)
             self._latest = deliver(self._targets, outputs)
         except _RUN_ERRORS as error:
             raise RuntimeError(f"Error in execution: {error}") from None
@@ -143,16 +152,18 @@ def deliver(targets: Mapping[str, OrtValue | None], outputs: list[Any]) -> dict[
             continue
         array = target._tensor()
         if (
-            type(output) is not np.ndarray
+            not isinstance(output, np.ndarray | DeviceTensor)
             or array.shape != output.shape
             or array.dtype != output.dtype
         ):
             raise ValueError(f"output {name!r} is bound to {_form(array)}, but is {_form(output)}")
         copies.append((array, output))
     for array, output in copies:
-        array[...] = output
+        copy_tensor(array, output)
     return others
 
 
 def _form(value: object) -> str:
-    return f"{value.dtype} {list(value.shape)}" if isinstance(value, np.ndarray) else "no tensor"
+    if isinstance(value, np.ndarray | DeviceTensor):
+        return f"{value.dtype} {list(value.shape)}"
+    return "no tensor"

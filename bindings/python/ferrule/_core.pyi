@@ -43,9 +43,13 @@ class Session:
         feed: Mapping[str, object],
         convert: Callable[[str, object], Value | None],
         control: RunControl | None,
+        devices: tuple[str, ...] = ...,
         /,
     ) -> list[Any]:
-        """Run the model. `convert` gets each feed that cannot be read where it lies."""
+        """Run the model. `convert` gets each feed that cannot be read where it lies.
+
+        `devices` has a name for each output. One that is on a device comes as a Value.
+        """
 
     def end_profiling(self) -> str: ...
     def profile_start_ns(self) -> int: ...
@@ -78,6 +82,16 @@ def make_tensor(dtype: int, array: NDArray[Any], /) -> Value:
 def make_string_tensor(shape: tuple[int, ...], items: tuple[str | bytes, ...], /) -> Value: ...
 def make_sequence(dtype: int, items: tuple[Value, ...], /) -> Value: ...
 def make_map(keys: Value, values: Value, /) -> Value: ...
+def make_device_tensor(
+    device: str, dtype: int, shape: tuple[int, ...], address: int | None, /
+) -> Value:
+    """Allocate a tensor, or wrap an address."""
+
+def describe_tensor(tensor: Value, /) -> tuple[str, int, tuple[int, ...], int]:
+    """Return the device, element type, shape and address."""
+
+def copy_tensor(target: Value, source: Value, /) -> None: ...
+def synchronize_device(device: str, /) -> None: ...
 def describe_file(path: bytes, /) -> tuple[str, str, str, str, str, int, list[tuple[str, str]]]:
     """Return what `Session.metadata` would, without preparing the model."""
 

@@ -1,11 +1,11 @@
-"""Descriptions of devices and their memory. Values that Python sees are always in host memory."""
+"""Descriptions of devices and their memory."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import overload
 
 from ferrule._enums import OrtAllocatorType, OrtHardwareDeviceType, OrtMemType
-from ferrule._providers import CPU, get_available_providers
+from ferrule._providers import CPU, LONG_NAMES, get_available_providers
 
 _DEVICE_TYPES = {"cpu": 0, "cuda": 1, "gpu": 1, "webgpu": 1, "npu": 3, "cann": 3, "dml": 4}
 
@@ -53,12 +53,19 @@ class OrtDevice:
         return self
 
 
-def require_host(device_type: str) -> None:
-    """Raise RuntimeError for memory anywhere but on the CPU."""
-    if OrtDevice.make(device_type, 0).device_type() != OrtDevice.cpu():
-        raise RuntimeError(
-            f"Can't use memory on the device '{device_type}': only 'cpu' is supported"
-        )
+def library_name(device: OrtDevice) -> str:
+    """Return the library's name for a device, or raise RuntimeError if it has no such memory."""
+    if device.device_type() == OrtDevice.cpu():
+        return "cpu"
+    if device.device_type() == OrtDevice.cuda():
+        return f"cuda:{device.device_id()}"
+    raise RuntimeError("Can't use memory on that device: only 'cpu' and 'cuda' are supported")
+
+
+def output_place(device: OrtDevice, providers: list[str]) -> str:
+    """Return where an output goes. As in ONNX Runtime, an unused device means the CPU."""
+    is_used = device.device_type() == OrtDevice.cuda() and LONG_NAMES["cuda"] in providers
+    return library_name(device) if is_used else "cpu"
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ferrule import _core
+from ferrule import _core, _nvidia
 from ferrule._providers import LONG_NAMES
 
 
@@ -72,7 +72,9 @@ def disable_telemetry_events() -> None:
 def preload_dlls(
     cuda: bool = True, cudnn: bool = True, msvc: bool = True, directory: str | None = None
 ) -> None:
-    """Has no effect: a provider loads its libraries when it starts."""
+    """Load CUDA's libraries from a folder. NVIDIA's PyPI packages are found without this."""
+    if cuda and directory:
+        _nvidia.preload(directory)
 
 
 def get_version_string() -> str:

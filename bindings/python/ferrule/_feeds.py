@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from ferrule import _core
 from ferrule._description import Port
 from ferrule._dtypes import NUMPY_DTYPES, STRING, SUB_BYTE_MASKS, code_of, dense
+from ferrule._resident import DeviceTensor
 from ferrule._values import OrtValue
 
 _TENSOR, _SEQUENCE, _MAP = 1, 2, 3
@@ -25,6 +26,8 @@ def convert_feed(ports: Mapping[str, Port], name: str, value: object) -> _core.V
         return from_array(np.empty(0))
     if isinstance(value, OrtValue):
         value = value._contents
+    if isinstance(value, DeviceTensor):
+        return value.value
     try:
         return None if value is None else _convert(port, value)
     except (TypeError, ValueError, OverflowError) as error:

@@ -16,6 +16,7 @@ from ferrule._errors import InvalidArgument, RuntimeException, error_of
 from ferrule._feeds import convert_feed, from_array
 from ferrule._options import SessionOptions
 from ferrule._providers import LONG_NAMES, Request, provider_settings
+from ferrule._resident import DeviceTensor
 from ferrule._run_options import RunOptions, control_of
 from ferrule._values import OrtValue, require_ortvalue, wrap
 
@@ -56,20 +57,32 @@ class LoadedModel:
         return [LONG_NAMES[name] for name in self.core.providers()]
 
     def run(
-        self, names: Sequence[str] | None, feed: Mapping[str, Any], options: RunOptions | None
+        self,
+        names: Sequence[str] | None,
+        feed: Mapping[str, Any],
+        options: RunOptions | None,
+        devices: tuple[str, ...] = (),
     ) -> list[Any]:
+        """`devices` has the library's name for the place of each output, unless it is empty."""
         control = None if options is None else control_of(options)
         try:
-            return self.core.run(names, feed, self.convert_feed, control)
+            if not devices:
+                return self.core.run(names, feed, self.convert_feed, control)
+            outputs = self.core.run(names, feed, self.convert_feed, control, devices)
         except InvalidArgument:
             self.require_inputs(feed)  # only now, so that a good run does not pay for it
             raise
+        return [DeviceTensor(y) if isinstance(y, _core.Value) else y for y in outputs]
 
     def run_values(
-        self, names: Sequence[str] | None, feed: Mapping[str, OrtValue], options: RunOptions | None
+        self,
+        names: Sequence[str] | None,
+        feed: Mapping[str, OrtValue],
+        options: RunOptions | None,
+        devices: tuple[str, ...] = (),
     ) -> list[OrtValue]:
         contents = {name: require_ortvalue(feed[name], name)._contents for name in feed}
-        outputs = self.run(names, contents, options)
+        outputs = self.run(names, contents, options, devices)
         names = names or [port.name for port in self.outputs]
         return [
             wrap(output, self.output_types[name])

@@ -18,6 +18,7 @@ from ferrule._enums import (
 )
 from ferrule._fields import Fields
 from ferrule._providers import ProviderOptions, Request, normalize_request
+from ferrule._resident import DeviceTensor
 from ferrule._values import OrtValue
 
 _Delegate: TypeAlias = Callable[
@@ -138,7 +139,10 @@ class SessionOptions(Fields):
         """Replace the model's initializer of this name, if it has one, by a tensor like it."""
         if not isinstance(ortvalue, OrtValue):
             raise RuntimeError(f"initializer {name!r} must be an OrtValue, not {type(ortvalue)}")
-        _add_once(self._initializers, name, ortvalue._tensor())
+        tensor = ortvalue._tensor()
+        _add_once(
+            self._initializers, name, tensor.numpy() if isinstance(tensor, DeviceTensor) else tensor
+        )
 
     def add_external_initializers(
         self, names: Sequence[str], ortvalues: Sequence[OrtValue]

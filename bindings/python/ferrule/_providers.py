@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 from ferrule import _core
 from ferrule._errors import EPFail, error_of
+from ferrule._nvidia import why_unavailable
 
 ProviderOptions: TypeAlias = Mapping[str, Any]
 ProviderRequest: TypeAlias = str | tuple[str, ProviderOptions]
@@ -33,7 +34,7 @@ def get_all_providers() -> list[str]:
 
 def get_available_providers() -> list[str]:
     """Return the execution providers that can start here, best first."""
-    return [LONG_NAMES[name] for name in _core.providers() if not _core.why_unavailable(name)]
+    return [LONG_NAMES[name] for name in _core.providers() if not why_unavailable(name)]
 
 
 def normalize_request(providers: object, provider_options: object) -> Request:
@@ -69,7 +70,7 @@ def provider_settings(request: Request, is_strict: bool) -> list[tuple[str, str]
     for name, options in request.items():
         short = _SHORT_NAMES[name]
         is_ours = short in _core.providers()
-        reason = _core.why_unavailable(short) if is_ours else f"Ferrule has no {short} provider"
+        reason = why_unavailable(short) if is_ours else f"Ferrule has no {short} provider"
         if not reason:
             names.append(short)
             settings += [("provider_option", f"{short}.{key}={options[key]}") for key in options]

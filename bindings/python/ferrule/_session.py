@@ -9,7 +9,14 @@ from typing import Any, NoReturn
 from ferrule import _background, _errors
 from ferrule._binding import IOBinding, deliver
 from ferrule._description import ModelMetadata, NodeArg
-from ferrule._devices import HOST_MEMORY, OrtDevice, OrtEpDevice, OrtMemoryInfo, device_of
+from ferrule._devices import (
+    HOST_MEMORY,
+    OrtDevice,
+    OrtEpDevice,
+    OrtMemoryInfo,
+    device_of,
+    output_place,
+)
 from ferrule._errors import EPFail, InvalidArgument, ModelLoadCanceled, error_of
 from ferrule._loaded import LoadedModel, read_config
 from ferrule._options import SessionOptions
@@ -135,7 +142,9 @@ class InferenceSession:
     ) -> None:
         """Append the outputs to an empty `fetches`, or write them into its tensors."""
         feed = dict(zip(feed_names, feeds, strict=True))
-        outputs = self._sess.run_values(fetch_names, feed, run_options)
+        places = tuple(output_place(device, self._providers) for device in fetch_devices)
+        fits = len(places) == len(fetch_names)
+        outputs = self._sess.run_values(fetch_names, feed, run_options, places if fits else ())
         if fetches:
             deliver(dict(zip(fetch_names, fetches, strict=True)), [y._contents for y in outputs])
         else:

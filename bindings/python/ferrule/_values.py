@@ -8,15 +8,16 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from ferrule import _foreign
-from ferrule._devices import OrtMemoryInfo, require_host
+from ferrule._devices import OrtDevice, OrtMemoryInfo, library_name
 from ferrule._dtypes import NUMPY_DTYPES, ONNX_NAMES, STRING, SUB_BYTE_MASKS, code_of, dense
+from ferrule._resident import DeviceTensor, Tensor, copy_tensor, device_name_of
 
 ElementType: TypeAlias = int | DTypeLike
 """One of ONNX's numbers, or a NumPy type."""
 
 
 class OrtValue:
-    """A tensor, sequence, map or empty optional in host memory."""
+    """A tensor, sequence, map or empty optional. A tensor of numbers may lie on a GPU."""
 
     def __init__(self, ortvalue: "OrtValue", numpy_obj: object = None) -> None:
         """Make another handle on a value. The static methods make new values."""
@@ -33,11 +34,14 @@ class OrtValue:
         device_id: int = 0,
         vendor_id: int = -1,
     ) -> "OrtValue":
-        """Share the memory of an array; one that is not dense, aligned and native is copied."""
-        require_host(device_type)
+        """Share the memory of an array; one that is not dense, aligned and native is copied.
+
+        On another device than the CPU, the value is always a copy.
+        """
+        device = library_name(OrtDevice.make(device_type, device_id))
         if not isinstance(numpy_obj, np.ndarray):
             raise RuntimeError(f"expected a NumPy array, found {type(numpy_obj).__name__}")
-        return wrap(dense(numpy_obj, _numpy_dtype(numpy_obj.dtype)))
+        return wrap(_placed(dense(numpy_obj, _numpy_dtype(numpy_obj.dtype)), device))
 
     @staticmethod
     def ortvalue_from_numpy_with_onnx_type(
@@ -64,8 +68,10 @@ class OrtValue:
         memory_info: OrtMemoryInfo | None = None,
     ) -> "OrtValue":
         """Allocate a tensor of zeros."""
-        require_host(memory_info.name.lower() if memory_info else device_type)
-        return wrap(np.zeros(_checked_shape(shape), _numeric(element_type)))
+        if memory_info:
+            device_type, device_id = memory_info.name.lower(), memory_info.device_id
+        device = library_name(OrtDevice.make(device_type, device_id))
+        return wrap(_placed(np.zeros(_checked_shape(shape), _numeric(element_type)), device))
 
     @staticmethod
     def from_dlpack(data: Any, /, is_bool_tensor: bool = False) -> "OrtValue":
@@ -76,17 +82,35 @@ class OrtValue:
         return wrap(array.view(np.bool_) if is_bool_tensor else array)
 
     def numpy(self) -> Any:
-        """Return the tensor as an array over the same memory; a list for a sequence."""
+        """Return the tensor as an array over the same memory; a list for a sequence.
+
+        A tensor on a GPU is copied.
+        """
+        if isinstance(self._contents, DeviceTensor):
+            return self._contents.numpy()
         return self._contents.view() if self.is_tensor() else self._contents
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
-        array = self._tensor().astype(dtype or self._tensor().dtype, copy=bool(copy))
+        tensor = self._tensor()
+        host = tensor.numpy() if isinstance(tensor, DeviceTensor) else tensor
+        array = host.astype(dtype or host.dtype, copy=bool(copy))
         if copy is False and array is not self._contents:
             raise ValueError(f"a {self.data_type()} cannot become {array.dtype} without a copy")
         return array
 
     def __dlpack__(self, **options: Any) -> Any:
-        return _foreign.to_dlpack(self._tensor(), options)
+        tensor = self._tensor()
+        if isinstance(tensor, DeviceTensor):
+            raise BufferError("a tensor on a GPU is shared through __cuda_array_interface__")
+        return _foreign.to_dlpack(tensor, options)
+
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]:
+        tensor = self._contents
+        if not isinstance(tensor, DeviceTensor):
+            raise AttributeError("the value is not on a GPU")
+        data = (tensor.address if tensor.size else 0, False)
+        return {"version": 3, "data": data, "shape": tensor.shape, "typestr": tensor.dtype.str}
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return _foreign.DLPACK_CPU
@@ -97,13 +121,14 @@ class OrtValue:
 
     def update_inplace(self, data: "NDArray[Any] | OrtValue") -> None:
         """Overwrite the tensor with as many elements of the same type, keeping its address."""
-        target, source = self._tensor(), np.asarray(data)
+        target = self._tensor()
+        source = data._tensor() if isinstance(data, OrtValue) else np.asarray(data)
         if source.size != target.size or code_of(source.dtype) != code_of(target.dtype):
             raise RuntimeError(
                 f"expected {target.size} elements of {target.dtype}, "
                 f"found {source.size} of {source.dtype}"
             )
-        target[...] = source.reshape(target.shape)
+        copy_tensor(target, source)
 
     def shape(self) -> list[int]:
         """Return the tensor's shape."""
@@ -124,15 +149,16 @@ class OrtValue:
 
     def data_ptr(self) -> int:
         """Return the address of the tensor's first element."""
-        return self._tensor().ctypes.data
+        tensor = self._tensor()
+        return tensor.address if isinstance(tensor, DeviceTensor) else tensor.ctypes.data
 
     def tensor_size_in_bytes(self) -> int:
         """Return the size of the memory at `data_ptr`."""
         return self._tensor().nbytes
 
     def device_name(self) -> str:
-        """Return "cpu"."""
-        return "cpu"
+        """Return "cpu" or "cuda"."""
+        return device_name_of(self._contents).partition(":")[0]
 
     def has_value(self) -> bool:
         """Return False for an empty optional, and for a bound output before its run."""
@@ -140,7 +166,7 @@ class OrtValue:
 
     def is_tensor(self) -> bool:
         """Return whether the value is a tensor."""
-        return isinstance(self._contents, np.ndarray)
+        return isinstance(self._contents, np.ndarray | DeviceTensor)
 
     def is_tensor_sequence(self) -> bool:
         """Return whether the value is a sequence of tensors."""
@@ -155,8 +181,8 @@ class OrtValue:
 
     _ortvalue = property(_get_c_value)
 
-    def _tensor(self) -> NDArray[Any]:
-        if not isinstance(self._contents, np.ndarray):
+    def _tensor(self) -> Tensor:
+        if not isinstance(self._contents, np.ndarray | DeviceTensor):
             found = self._declared_type if self.has_value() else "no value"
             raise RuntimeError(f"expected a tensor, but the OrtValue holds {found}")
         return self._contents
@@ -182,7 +208,7 @@ class OrtValueVector(list[OrtValue]):
 
 
 def wrap(contents: object, declared_type: str = "") -> OrtValue:
-    """Cover an array, list, dict or None. All but an array need their declared type."""
+    """Cover a tensor, list, dict or None. All but a tensor need their declared type."""
     value = object.__new__(OrtValue)
     value._contents = contents.view() if isinstance(contents, np.ndarray) else contents
     is_optional = declared_type.startswith("optional(")
@@ -190,11 +216,15 @@ def wrap(contents: object, declared_type: str = "") -> OrtValue:
     return value
 
 
-def wrap_address(address: int, element_type: ElementType, shape: Sequence[int]) -> OrtValue:
+def wrap_address(
+    device: OrtDevice, address: int, element_type: ElementType, shape: Sequence[int]
+) -> OrtValue:
     """Cover the caller's memory, which the caller keeps alive."""
-    dtype, dims = _numeric(element_type), _checked_shape(shape)
+    place, dtype, dims = library_name(device), _numeric(element_type), _checked_shape(shape)
     if code_of(dtype) in SUB_BYTE_MASKS:
         raise RuntimeError(f"{dtype} cannot be bound by address: bind an OrtValue")
+    if place != "cpu":
+        return wrap(DeviceTensor.make(place, dtype, dims, operator.index(address)))
     return wrap(_foreign.array_at(operator.index(address), dtype, dims))
 
 
@@ -203,6 +233,14 @@ def require_ortvalue(value: object, what: str) -> OrtValue:
     if not isinstance(value, OrtValue):
         raise TypeError(f"{what} must be an OrtValue, not {type(value).__name__}")
     return value
+
+
+def _placed(array: NDArray[Any], device: str) -> Tensor:
+    if device == "cpu":
+        return array
+    tensor = DeviceTensor.make(device, array.dtype, array.shape)
+    copy_tensor(tensor, array)
+    return tensor
 
 
 def _numpy_dtype(element_type: ElementType) -> np.dtype[Any]:
