@@ -9,6 +9,8 @@
 #   make test-js     only the JavaScript tests
 #   make check-full  those, and the tests that need large models
 #   make check-isa   the NEON and AVX-512 kernels under emulation; part of check-full
+#   make check-cuda  the CUDA provider on a stand-in for the driver; part of check-full
+#   make check-gpu   build, check and benchmark on an NVIDIA GPU, offline; see docs/gpu.md
 #   make sanitize    the tests under ASan and UBSan
 #   make lint        formatting, static analysis, types and the order of includes
 #   make bench       Ferrule beside onnxruntime and OpenVINO
@@ -28,11 +30,12 @@ MAKEFLAGS += --no-print-directory
 VENV := build/venv
 BIN := $(VENV)/bin
 WITH_TESTS := -DFERRULE_TESTS=ON -DFERRULE_PYTHON=ON -DPython_EXECUTABLE="$(CURDIR)/$(BIN)/python"
-C_FILES = $(shell find bench bindings cli examples include src tests tools -name '*.[ch]')
+C_FILES = $(shell find bench bindings cli examples include src tests tools -name '*.[ch]' -o -name '*.cc')
 WASM_FILES = $(wildcard bindings/js/wasm/*.c src/base/wasm/*.c)
 WASM_FLAGS := --target=wasm32-wasi -matomics -msimd128 -std=c11 -D_GNU_SOURCE -DFR_ISA_SIMD128 \
 	-Iinclude -Isrc -isystem /usr/include/wasm32-wasi
 SELECTION := -m "not full"
+CUDA_SELECTION := $(SELECTION)
 JS_TESTS = $(wildcard bindings/js/test/*.test.js)
 NODE_MODULES := node_modules/.package-lock.json
 HAS_NODE := $(shell command -v npm >/dev/null && node -p 'parseInt(process.versions.node) < 20 ? "" : 1')
@@ -53,6 +56,7 @@ endef
 
 .PHONY: all wasm js demo install test test-js check-full check-isa sanitize lint bench clean
 .PHONY: bench-node bench-web operator-table option-table
+.PHONY: check-cuda check-gpu
 .NOTPARALLEL:
 
 all:
@@ -77,7 +81,8 @@ test-js: js
 
 check-full: SELECTION := --ignore=tests/isa
 check-full: JS_TESTS += $(wildcard bindings/js/test/full/*.test.js)
-check-full: check-isa
+check-full: CUDA_SELECTION :=
+check-full: check-isa check-cuda
 test check-full: $(VENV)/has-test
 	$(call build,build/release,$(WITH_TESTS))
 	$(if $(HAS_NODE),$(MAKE) test-js JS_TESTS="$(JS_TESTS)",rm -f build/release/node.xml)
@@ -87,6 +92,21 @@ test check-full: $(VENV)/has-test
 check-isa: $(VENV)/has-test
 	$(call build,build/release,$(WITH_TESTS))
 	PYTHONPATH="$(CURDIR)/build/release/python" $(BIN)/python -m pytest -q -rfEs tests/isa $(ARGS)
+
+# Installs 0.6 GB of NVIDIA's packages, and so is no part of `make test`.
+check-cuda: $(VENV)/has-cuda-test
+	$(call build,build/release,$(WITH_TESTS))
+	PYTHONPATH="$(CURDIR)/build/release/python" $(BIN)/python -m pytest -q --numprocesses=$(JOBS) \
+		--junitxml=build/release/cuda.xml tests/gpu $(CUDA_SELECTION) $(ARGS)
+
+# Installs nothing: PYTHON has what docs/gpu.md lists. The benchmark runs even if a test fails.
+check-gpu: export PYTHONPATH := $(CURDIR)/build/gpu/python:$(PYTHONPATH)
+check-gpu:
+	$(call build,build/gpu,-DFERRULE_TESTS=ON -DFERRULE_PYTHON=ON \
+		-DPython_EXECUTABLE="$$($(PYTHON) -c 'import sys; print(sys.executable)')")
+	workers=$$($(PYTHON) -c 'import xdist' 2>/dev/null && echo --numprocesses=6); \
+	$(PYTHON) -m pytest -q $$workers --tb=short --maxfail=30 tests/gpu --real-gpu; tests=$$?; \
+	$(PYTHON) -m bench.gpu $(ARGS) && exit $$tests
 
 # Python is not built with ASan, so the runtime is preloaded, with the C++ library whose exceptions
 # it intercepts. Python never frees all that it has; leaks are sought in the C tests and the command.

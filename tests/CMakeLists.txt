@@ -1,3 +1,6 @@
+add_executable(gather_only gpu/gather_only.c)
+target_link_libraries(gather_only PRIVATE ferrule_internal ferrule_static)
+
 # One executable for each file in unit/. They see the library's insides.
 find_path(CMOCKA_INCLUDE_DIR cmocka.h)
 find_library(CMOCKA_LIBRARY cmocka)

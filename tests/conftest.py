@@ -49,13 +49,13 @@ def ferrule_binary(build_dir):
 @pytest.fixture
 def run_ferrule(ferrule_binary, tmp_path):
     """Runs the command in the test's temporary folder, and checks its exit status."""
-    # A sanitized command brings its own runtime and, unlike Python, can be checked for leaks. Its
-    # findings get an exit status that no test expects.
-    environment = {name: value for name, value in os.environ.items() if name != "LD_PRELOAD"}
-    environment["LSAN_OPTIONS"] = "exitcode=99"
-    environment["UBSAN_OPTIONS"] = "exitcode=99:print_stacktrace=1"
 
     def run(*arguments, status=0):
+        # A sanitized command brings its own runtime and, unlike Python, can be checked for leaks.
+        # Its findings get an exit status that no test expects.
+        environment = {name: value for name, value in os.environ.items() if name != "LD_PRELOAD"}
+        environment["LSAN_OPTIONS"] = "exitcode=99"
+        environment["UBSAN_OPTIONS"] = "exitcode=99:print_stacktrace=1"
         result = subprocess.run(
             [ferrule_binary, *map(str, arguments)],
             cwd=tmp_path,

@@ -44,6 +44,8 @@ def count_tests(build: Path) -> Iterator[tuple[str, Counter[str], str]]:
     yield "C", c_counts or Counter(), NO_CMOCKA if c_counts is None else "none ran"
     yield "Python", count_junit(build / "pytest.xml"), "none ran"
     if not re.search(r"^FERRULE_SANITIZE:\w+=.", (build / "CMakeCache.txt").read_text(), re.M):
+        if (build / "cuda.xml").exists():
+            yield "CUDA", count_junit(build / "cuda.xml"), "none ran"
         report = build / "node.xml"
         yield "JavaScript", count_junit(report) if report.exists() else Counter(), NO_NODE
 

@@ -1,0 +1,72 @@
+"""Sessions on the CUDA provider, and where their profiles say that nodes ran."""
+
+import json
+import tempfile
+from pathlib import Path
+
+import harness
+import numpy as np
+from onnx import helper
+
+import ferrule
+
+CUDA, CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
+OFF, ALL = harness.LEVELS
+UPLOAD, DOWNLOAD = "MemcpyFromHost", "MemcpyToHost"
+
+
+def node(op, inputs, outputs, **attributes):
+    """Inputs and outputs are names between spaces. The node is named after its first output."""
+    names = [name.replace("-", "") for name in inputs.split()]
+    return helper.make_node(op, names, outputs.split(), name=outputs.split()[0], **attributes)
+
+
+def cuda_session(model, level=ALL, settings=None, **provider_options):
+    """A session that cannot fall back, and whose products are exact unless that is changed."""
+    options = ferrule.SessionOptions()
+    options.graph_optimization_level = level
+    options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
+    for name, value in (settings or {}).items():
+        setattr(options, name, value)
+    source = model if isinstance(model, Path) else model.SerializeToString()
+    return ferrule.InferenceSession(source, options, [(CUDA, {"use_tf32": 0, **provider_options})])
+
+
+def profile(model, feeds, level=ALL):
+    """The outputs, and the `args` of the profile's event for each step."""
+    with tempfile.TemporaryDirectory() as folder:
+        settings = {"enable_profiling": True, "profile_file_prefix": f"{folder}/p"}
+        session = cuda_session(model, level, settings)
+        outputs = session.run(None, feeds)
+        events = json.loads(Path(session.end_profiling()).read_text())
+    return outputs, [event["args"] for event in events if event["cat"] == "Node"]
+
+
+def operators_on(provider, steps):
+    return [step["op_name"] for step in steps if step["provider"] == provider]
+
+
+def kernels_of(steps):
+    return [name for name in operators_on(CUDA, steps) if name not in (UPLOAD, DOWNLOAD)]
+
+
+def assert_like_cpu(model, feeds, levels=(OFF, ALL), on_cpu=(), rtol=1e-4, atol=1e-5):
+    """Checks the results, and that only `on_cpu` ran there. Returns the last level's steps."""
+    expected = harness.session(model, OFF).run(None, feeds)
+    for level in levels:
+        outputs, steps = profile(model, feeds, level)
+        harness.assert_matches(outputs, expected, rtol, atol)
+        assert operators_on(CPU, steps) == list(on_cpu)
+    return steps
+
+
+def layers(rng, count=6, width=64):
+    """A model of enough kernels to be worth a graph, for an input `x` of any number of rows."""
+    weights = {f"w{i}": harness.normal(rng, width, width) / 8 for i in range(count)}
+    names = ["x", *(f"h{i}" for i in range(1, count)), "y"]
+    nodes = []
+    for i in range(count):
+        nodes += [node("MatMul", f"{names[i]} w{i}", f"p{i}"), node("Tanh", f"p{i}", names[i + 1])]
+    model = harness.make_model(nodes, {"x": np.zeros((1, width), np.float32)}, ["y"], weights)
+    model.graph.input[0].type.tensor_type.shape.dim[0].dim_param = "rows"
+    return model

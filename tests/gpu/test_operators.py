@@ -1,0 +1,42 @@
+"""The operators' own tests, with their drawn shapes and attributes, on the CUDA provider."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+HERE = Path(__file__).parent
+
+# By file, with the tests that are about the CPU's own algorithms or wording.
+FILES = {
+    "ops/test_broadcasting.py": [],
+    "ops/test_cast.py": [],
+    "ops/test_control.py": [],
+    "ops/test_conv.py": ["winograd"],
+    "ops/test_indexing.py": ["refusals"],
+    "ops/test_matmul.py": [],
+    "ops/test_movement.py": [],
+    "ops/test_normalization.py": [],
+    "ops/test_reduce.py": [],
+    "ops/test_resize.py": [],
+    "ops/test_unary.py": [],
+    "optimizer/test_random_graphs.py": [],
+}
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("file", FILES)
+def test_file(file, stand_in):
+    """Their tolerances are for the CPU's rounding, which the stand-in shares and a GPU does not."""
+    selection = " and ".join(f"not {word}" for word in FILES[file])
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "cuda_everywhere", "-k", selection]
+    path = f"{HERE}{os.pathsep}{os.environ['PYTHONPATH']}"
+    result = subprocess.run(
+        [*command, "--tb=short", HERE.parent / file],
+        env={**os.environ, "PYTHONPATH": path},
+        capture_output=True,
+        text=True,
+    )
+    assert result.returncode == 0, result.stdout[-5000:]
