@@ -6,6 +6,7 @@ its inputs and outputs on the GPU, and is waited for after each run. All use TF3
 """
 
 import argparse
+import copy
 import importlib
 import importlib.util
 import statistics
@@ -80,8 +81,12 @@ def placed(tensor: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
 def to_onnx(network: Network, dtype: torch.dtype) -> bytes:
     examples = network.draw(2).items()
     inputs = [Input(name, placed(tensor, dtype), {0: "batch"}) for name, tensor in examples]
+    module = copy.deepcopy(network.module)
+    if isinstance(module, transformers.PreTrainedModel):
+        # From the default, the exporter makes a float16 graph whose types do not agree.
+        module.set_attn_implementation("eager")
     with warnings.catch_warnings(action="ignore"):
-        model = export("torchscript", network.module, network.call, inputs, {"y": {0: "batch"}})
+        model = export("torchscript", module, network.call, inputs, {"y": {0: "batch"}})
     return bytes(model.SerializeToString())
 
 

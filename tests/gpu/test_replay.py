@@ -77,14 +77,15 @@ def test_threads_share_a_session(model, rng):
     assert_matches(results, [on_cpu.run(None, feed) for feed in feeds], 1e-4, 1e-5)
 
 
-def test_tf32_is_coarser_and_is_the_default(model, rng):
+def test_tf32_is_coarser_and_is_the_default(model, rng, driver):
     feeds = {"x": normal(rng, 256, 64)}
     expected = session(model).run(None, feeds)
     default = ferrule.InferenceSession(
         model.SerializeToString(), providers=["CUDAExecutionProvider"]
     )
     assert accuracy.worst_error(cuda_session(model).run(None, feeds), expected) < 1e-5
-    assert 1e-5 < accuracy.worst_error(default.run(None, feeds), expected) < 5e-3
+    least = 1e-5 if driver else 0  # a GPU may do so small a product without tensor cores
+    assert least <= accuracy.worst_error(default.run(None, feeds), expected) < 5e-3
 
 
 def test_work_goes_to_the_user_s_stream(model, run_checked, stand_in):
