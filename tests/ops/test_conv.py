@@ -239,6 +239,27 @@ def test_windows_that_lie_mostly_in_the_padding(seed):
     check("Conv", inputs, attrs, expected=onnxruntime_oracle, atol=1e-5)
 
 
+@pytest.mark.parametrize("seed", range(36))
+def test_transposed_windows_that_abut(seed):
+    """Their phases are merged, unless the last axis is cropped, extended or dilated."""
+    rng = np.random.default_rng(seed)
+    rank, width, outputs = seed % 3 + 1, int(rng.integers(2, 5)), int(rng.choice([1, 5, 24]))
+    kernel, zeros = [*rng.integers(1, 4, rank - 1).tolist(), width], [0] * (rank - 1)
+    attrs = {"strides": [*(int(rng.integers(1, size + 1)) for size in kernel[:-1]), width]}
+    attrs |= [
+        {},
+        {"auto_pad": "SAME_LOWER"},
+        {"pads": [*zeros, 1, *zeros, 0]},
+        {"pads": [*zeros, 0, *zeros, 1]},
+        {"output_padding": [*zeros, 1]},
+        {"dilations": [1] * (rank - 1) + [2]},
+    ][seed // 6]
+    channels = 6 + seed % 2
+    x, w = normal(rng, 2, channels, *[5] * rank), normal(rng, channels, outputs, *kernel)
+    inputs = [x, w, normal(rng, outputs)]
+    check("ConvTranspose", inputs, attrs, expected=onnxruntime_oracle, atol=1e-5)
+
+
 @pytest.mark.parametrize("seed", range(24))
 def test_max_pool_of_wide_planes(seed):
     rng = np.random.default_rng(seed)

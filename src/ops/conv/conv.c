@@ -86,6 +86,8 @@ fr_status fr_conv_prepare(fr_preparer *preparer, int input, fr_conv_attrs *conv)
     const fr_value *w = fr_prepare_constant(preparer, input);
     if (!w || w->rank < 3 || w->dims[0] % conv->groups != 0)
         return FR_OK;
+    if (fr_conv_can_merge_phases(conv, w))
+        return fr_conv_pack_merged(preparer, input, &conv->packed);
     FR_TRY(fr_pack_constant(preparer, input, describe_weights(conv, w), &conv->packed));
     if (conv->window.is_transposed || conv->groups > 1)
         return FR_OK;

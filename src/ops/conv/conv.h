@@ -50,6 +50,11 @@ fr_status fr_conv_dense(fr_call *call, const fr_convolution *given);
 fr_status fr_conv_transposed(fr_call *call, const fr_convolution *conv);
 fr_status fr_conv_depthwise(fr_call *call, const fr_convolution *conv);
 
+/* Whether a transposed convolution takes the phases of its last axis together, and the weights'
+ * packed form for that. */
+bool fr_conv_can_merge_phases(const fr_conv_attrs *conv, const fr_value *w);
+fr_status fr_conv_pack_merged(fr_preparer *preparer, int input, fr_packed *packed);
+
 /* For a path whose tiles only clamp: applies any other activation to the whole output. */
 void fr_conv_activate_output(fr_call *call, const fr_convolution *conv);
 

@@ -1,5 +1,5 @@
 /* Convolutions as matrix products whose rows are pixels of the input, read in place. */
-#include "ops/conv/conv.h"
+#include "ops/conv/dense.h"
 
 /* In multiply-adds, on Ice Lake: to read a weight from L2 and from further off, to copy an element,
  * and to start a product. */
@@ -9,7 +9,7 @@
 #define COPY_COST 12
 #define REGION_COST 10000
 
-static fr_product product_of(const fr_convolution *conv, const fr_image *x) {
+fr_product fr_conv_product(const fr_convolution *conv, const fr_image *x) {
     return (fr_product){.a = x->data,
                         .b = conv->weights,
                         .c = conv->y,
@@ -19,8 +19,7 @@ static fr_product product_of(const fr_convolution *conv, const fr_image *x) {
                         .c_group_stride = conv->group_outputs};
 }
 
-/* The grid of all output pixels, each one step further into the input. */
-static void describe_pixels(const fr_convolution *conv, const fr_image *x, fr_row_grid *grid) {
+void fr_conv_pixel_grid(const fr_convolution *conv, const fr_image *x, fr_row_grid *grid) {
     size_t c_stride = conv->groups * conv->group_outputs;
     for (int i = conv->window.rank; i > 0; c_stride *= grid->dims[i--]) {
         grid->dims[i] = (size_t)conv->window.axes[i - 1].output;
@@ -33,8 +32,7 @@ static void describe_pixels(const fr_convolution *conv, const fr_image *x, fr_ro
     grid->c_strides[0] = c_stride;
 }
 
-/* Adds a tap, as part of the last span if it follows on from it in both operands. */
-static size_t add_span(fr_gemm_span *spans, size_t count, fr_gemm_span tap) {
+size_t fr_conv_add_span(fr_gemm_span *spans, size_t count, fr_gemm_span tap) {
     fr_gemm_span *last = count ? &spans[count - 1] : NULL;
     if (last && last->a_offset + last->depth == tap.a_offset &&
         last->b_row + last->depth == tap.b_row) {
@@ -45,7 +43,7 @@ static size_t add_span(fr_gemm_span *spans, size_t count, fr_gemm_span tap) {
     return count + 1;
 }
 
-static void kernel_shape(const fr_window *window, int64_t *kernel) {
+void fr_conv_kernel_shape(const fr_window *window, int64_t *kernel) {
     for (int i = 0; i < window->rank; i++)
         kernel[i] = window->axes[i].kernel;
 }
@@ -59,7 +57,7 @@ static size_t region_spans(const fr_convolution *conv, const fr_image *x, const 
                            fr_gemm_span *spans) {
     const fr_window *window = &conv->window;
     int64_t kernel[FR_MAX_SPATIAL], tap[FR_MAX_SPATIAL] = {0};
-    kernel_shape(window, kernel);
+    fr_conv_kernel_shape(window, kernel);
     size_t count = 0, b_row = 0;
     do {
         size_t a_offset = 0;
@@ -72,7 +70,8 @@ static size_t region_spans(const fr_convolution *conv, const fr_image *x, const 
             a_offset += (size_t)source * x->strides[i];
         }
         if (is_inside)
-            count = add_span(spans, count, (fr_gemm_span){a_offset, b_row, conv->group_inputs});
+            count =
+                fr_conv_add_span(spans, count, (fr_gemm_span){a_offset, b_row, conv->group_inputs});
         b_row += conv->group_inputs;
     } while (fr_next_position(tap, kernel, window->rank));
     return count;
@@ -82,8 +81,8 @@ static void multiply_region(fr_call *call, const fr_convolution *conv, const fr_
                             const region *r, fr_gemm_span *spans) {
     const fr_window *window = &conv->window;
     fr_row_grid grid;
-    describe_pixels(conv, x, &grid);
-    fr_product product = product_of(conv, x);
+    fr_conv_pixel_grid(conv, x, &grid);
+    fr_product product = fr_conv_product(conv, x);
     size_t corner = 0;
     product.rows = conv->batch;
     for (int i = 0; i < window->rank; i++) {
@@ -208,7 +207,7 @@ fr_status fr_conv_dense(fr_call *call, const fr_convolution *given) {
     FR_TRY(fr_image_stage(call, &staging, &x));
     FR_TRY(coarsen(call, conv, &x));
     if (is_pointwise(window)) {
-        fr_product product = product_of(conv, &x);
+        fr_product product = fr_conv_product(conv, &x);
         product.rows = conv->batch * window->output_count;
         product.a_stride = x.channels;
         product.c_stride = conv->groups * conv->group_outputs;
@@ -222,82 +221,5 @@ fr_status fr_conv_dense(fr_call *call, const fr_convolution *given) {
     do
         multiply_region(call, conv, &x, &r, spans);
     while (next_region(window, &r));
-    return FR_OK;
-}
-
-/* ---- Transposed ----
- *
- * The outputs of one phase (position modulo stride) all meet the same taps, on consecutive inputs.
- * So each phase is an ordinary convolution, and no output is written twice. */
-
-static size_t phase_spans(const fr_convolution *conv, const fr_image *x, const fr_staging *staging,
-                          const int64_t *phase, fr_gemm_span *spans) {
-    const fr_window *window = &conv->window;
-    int64_t kernel[FR_MAX_SPATIAL], tap[FR_MAX_SPATIAL] = {0};
-    kernel_shape(window, kernel);
-    size_t count = 0, b_row = 0;
-    do {
-        size_t a_offset = 0;
-        bool meets_input = true;
-        for (int i = 0; i < window->rank; i++) {
-            const fr_window_axis *axis = &window->axes[i];
-            const int64_t shift = phase[i] + axis->pad_begin - tap[i] * axis->dilation;
-            meets_input &= shift % axis->stride == 0;
-            a_offset += (size_t)(staging->before[i] + shift / axis->stride) * x->strides[i];
-        }
-        if (meets_input)
-            count = add_span(spans, count, (fr_gemm_span){a_offset, b_row, conv->group_inputs});
-        b_row += conv->group_inputs;
-    } while (fr_next_position(tap, kernel, window->rank));
-    return count;
-}
-
-static void multiply_phase(fr_call *call, const fr_convolution *conv, fr_product product,
-                           fr_row_grid grid, const int64_t *phase) {
-    size_t corner = 0;
-    product.rows = conv->batch;
-    for (int i = 0; i < conv->window.rank; i++) {
-        const size_t stride = (size_t)conv->window.axes[i].stride;
-        corner += (size_t)phase[i] * grid.c_strides[i + 1];
-        grid.dims[i + 1] = fr_ceil_div(grid.dims[i + 1] - (size_t)phase[i], stride);
-        grid.c_strides[i + 1] *= stride;
-        product.rows *= grid.dims[i + 1];
-    }
-    product.grid = &grid;
-    product.c += corner;
-    product.residual = product.residual ? product.residual + corner : NULL;
-    fr_multiply(call->kernels, call->pool, &product);
-}
-
-fr_status fr_conv_transposed(fr_call *call, const fr_convolution *conv) {
-    const fr_window *window = &conv->window;
-    fr_staging staging = {.is_channels_last = conv->attrs->reads_channels_last, .repeats = 1};
-    int64_t phase[FR_MAX_SPATIAL] = {0}, phase_counts[FR_MAX_SPATIAL];
-    for (int i = 0; i < window->rank; i++) {
-        const fr_window_axis *axis = &window->axes[i];
-        const int64_t reach = (axis->kernel - 1) * axis->dilation;
-        staging.before[i] = FR_MAX(reach - axis->pad_begin, 0) / axis->stride;
-        staging.after[i] =
-            FR_MAX((axis->output - 1 + axis->pad_begin) / axis->stride + 1 - axis->input, 0);
-        phase_counts[i] = FR_MIN(axis->stride, axis->output);
-    }
-    fr_image x;
-    FR_TRY(fr_image_stage(call, &staging, &x));
-    fr_gemm_span *spans = FR_SCRATCH(call, fr_gemm_span, window->tap_count);
-    if (!spans)
-        return fr_out_of_memory(call->err);
-    fr_row_grid grid;
-    describe_pixels(conv, &x, &grid);
-
-    /* A phase's pixels lie apart, so a costly activation is quicker over the whole output. */
-    const bool activates_after = fr_activation_needs_pass(&conv->attrs->activation);
-    fr_product product = product_of(conv, &x);
-    product.activation = activates_after ? (fr_activation){0} : conv->attrs->activation;
-    product.spans = spans;
-    do {
-        product.span_count = phase_spans(conv, &x, &staging, phase, spans);
-        multiply_phase(call, conv, product, grid, phase);
-    } while (fr_next_position(phase, phase_counts, window->rank));
-    fr_conv_activate_output(call, conv);
     return FR_OK;
 }

@@ -111,7 +111,8 @@ fr_status fr_pack_constant(fr_preparer *preparer, int input, fr_weights weights,
     if (!constant || !constant->count ||
         !fr_dtype_in(constant->dtype, FR_FLOATS & ~FR_ONLY(FR_FLOAT64)))
         return FR_OK;
-    const fr_layout layout = fr_weights_layout(weights.may_pair ? "paired" : "panels", &weights);
+    const char *name = weights.data ? "rearranged" : weights.may_pair ? "paired" : "panels";
+    const fr_layout layout = fr_weights_layout(name, &weights);
     void *room;
     bool is_new;
     FR_TRY(fr_prepare_packed(preparer, input, &layout, fr_packed_bytes(preparer->kernels, &weights),
@@ -119,7 +120,7 @@ fr_status fr_pack_constant(fr_preparer *preparer, int input, fr_weights weights,
     *packed = describe(preparer->kernels->gemm, &weights, room);
     if (!is_new)
         return FR_OK;
-    weights.data = constant->data;
+    weights.data = weights.data ? weights.data : constant->data;
     if (constant->dtype != FR_FLOAT32)
         FR_TRY(widen_constant(preparer, input, &weights.data));
     fr_pack(preparer->kernels, preparer->pool, &weights, room);

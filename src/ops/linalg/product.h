@@ -41,7 +41,7 @@ fr_status fr_pack_for_call(fr_call *call, const fr_weights *weights, fr_packed *
 fr_layout fr_weights_layout(const char *name, const fr_weights *weights);
 
 /* Packs a constant input, of a type that computes through float32, into the weight store; does
- * nothing for any other input. `weights.data` is filled in here. */
+ * nothing for any other input. `weights.data` is NULL, or a rearranged copy of a float32 input. */
 fr_status fr_pack_constant(fr_preparer *preparer, int input, fr_weights weights, fr_packed *packed);
 
 /* Rows of A and C that lie on a grid, such as the pixels of a strided convolution. */
