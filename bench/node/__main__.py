@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -43,7 +42,7 @@ def main() -> int:
 def _compare(
     model: Model, packages: dict[str, Path], threads: int, rounds: int
 ) -> dict[str, float]:
-    """Each one's median over the rounds. They take turns, each in a process of its own."""
+    """Each one's best round, since a shared machine drifts by more than they differ."""
     cache.progress(f"{model.name}: threads={threads}")
     latencies: dict[str, list[float]] = {name: [] for name in (_LIBRARY, *packages)}
     outputs: dict[str, Outputs] = {}
@@ -60,7 +59,7 @@ def _compare(
     error = accuracy.worst_error(outputs[_ADDON], outputs[_PEER])
     if not error <= _MOST_ERROR:
         sys.exit(f"bench: the engines differ by {error:.1e} on {model.name}")
-    return {name: statistics.median(each) for name, each in latencies.items()}
+    return {name: min(each) for name, each in latencies.items()}
 
 
 def _time_library(model: Model, threads: int, scratch: Path) -> float:

@@ -4,7 +4,6 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 
 const ARRAYS = { float32: Float32Array, int32: Int32Array, int64: BigInt64Array };
-const LEAST_RUNS = 5;
 
 const trial = JSON.parse(process.argv[2]);
 const { InferenceSession, Tensor } = createRequire(import.meta.url)(trial.runtime);
@@ -15,10 +14,10 @@ for (const [name, [type, dims]] of Object.entries(trial.feeds)) {
 }
 const session = await InferenceSession.create(trial.model, { intraOpNumThreads: trial.threads });
 
-async function medianOver(seconds) {
+async function medianOver(seconds, leastRuns) {
   const times = [];
   const deadline = performance.now() + seconds * 1000;
-  for (let start; (start = performance.now()) < deadline || times.length < LEAST_RUNS;) {
+  for (let start; (start = performance.now()) < deadline || times.length < leastRuns;) {
     await session.run(feeds);
     times.push(performance.now() - start);
   }
@@ -27,6 +26,6 @@ async function medianOver(seconds) {
 
 const outputs = Object.values(await session.run(feeds));
 outputs.forEach(({ data }, index) => writeFileSync(`${index}.output`, data));
-// The first half lets V8 compile the code around the call.
-await medianOver(trial.seconds / 2);
-console.log(await medianOver(trial.seconds));
+// Until V8 has compiled the code around the call, and has begun to collect the outputs.
+await medianOver(trial.seconds / 2, 50);
+console.log(await medianOver(trial.seconds, 5));
