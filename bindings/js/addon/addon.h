@@ -60,7 +60,7 @@ typedef struct job_kind {
     fr_status (*prepare)(napi_env env, job *base, const napi_value *arguments, fr_error *err);
     fr_status (*execute)(job *base, fr_error *err);
     fr_status (*conclude)(napi_env env, job *base, napi_value *result, fr_error *err);
-    void (*deinit)(job *base); /* called whatever failed */
+    void (*deinit)(job *base); /* may be NULL; called whatever failed */
 } job_kind;
 
 enum { MOST_ARGUMENTS = 3 };
@@ -86,7 +86,7 @@ struct job {
 fr_status runner_install(napi_env env, fr_error *err);
 void runner_limit_threads(napi_env env, uint32_t count);
 
-/* A promise of the job's result. */
+/* A promise of the job's result. The arguments are objects or functions. */
 napi_value runner_start(napi_env env, const job_kind *kind, const napi_value *arguments,
                         size_t argument_count);
 void runner_cancel(napi_env env, const fr_session *session, int64_t run_id);
@@ -97,6 +97,7 @@ void runner_watch(napi_env env);
 
 /* ---- session.c and run.c ---- */
 
+extern const job_kind check_job;   /* (provider) */
 extern const job_kind load_job;    /* (request) */
 extern const job_kind release_job; /* (handle) */
 extern const job_kind run_job;     /* (handle, request, assemble) */

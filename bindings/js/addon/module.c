@@ -16,12 +16,6 @@ static fr_status limit_threads(napi_env env, const napi_value *arguments, fr_err
     return FR_OK;
 }
 
-static fr_status check_provider(napi_env env, const napi_value *arguments, fr_error *err) {
-    char name[32];
-    TRY_NAPI(napi_get_value_string_utf8(env, arguments[0], name, sizeof name, NULL));
-    return fr_provider_check(name, err);
-}
-
 static fr_status watch(napi_env env, const napi_value *arguments, fr_error *err) {
     (void)arguments, (void)err;
     runner_watch(env);
@@ -46,7 +40,7 @@ static fr_status end_profiling(napi_env env, const napi_value *arguments, fr_err
 
 static const exported table[] = {
     {"limitThreads", 1, .call = limit_threads},
-    {"checkProvider", 1, .call = check_provider},
+    {"checkProvider", 1, .job = &check_job},
     {"load", 1, .job = &load_job},
     {"run", 3, .job = &run_job},
     {"watch", 0, .call = watch},

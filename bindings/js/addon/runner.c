@@ -166,7 +166,8 @@ static void destroy(runner *self, job *item) {
     if (!self->newest)
         napi_unref_threadsafe_function(self->env, self->on_finished);
 
-    item->kind->deinit(item);
+    if (item->kind->deinit)
+        item->kind->deinit(item);
     for (size_t i = 0; i < MOST_ARGUMENTS && item->arguments[i]; i++)
         napi_delete_reference(self->env, item->arguments[i]);
     scratch_free(&item->memory);

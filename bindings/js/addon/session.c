@@ -1,4 +1,4 @@
-/* Loading, describing and releasing a session. */
+/* Checking a provider, and loading, describing and releasing a session. */
 #include <stdlib.h>
 
 #include "addon.h"
@@ -166,11 +166,31 @@ static fr_status execute_release(job *base, fr_error *err) {
     return FR_OK;
 }
 
-static fr_status conclude_release(napi_env env, job *base, napi_value *result, fr_error *err) {
+static fr_status conclude_with_nothing(napi_env env, job *base, napi_value *result, fr_error *err) {
     (void)base;
     TRY_NAPI(napi_get_undefined(env, result));
     return FR_OK;
 }
 
-const job_kind release_job = {sizeof(job), prepare_release, execute_release, conclude_release,
+const job_kind release_job = {sizeof(job), prepare_release, execute_release, conclude_with_nothing,
                               destroy_session};
+
+/* A job, since starting a GPU's driver can take a second. */
+typedef struct checking {
+    job base;
+    const char *provider;
+} checking;
+
+static fr_status prepare_check(napi_env env, job *base, const napi_value *arguments,
+                               fr_error *err) {
+    napi_value name;
+    TRY_NAPI(napi_get_named_property(env, arguments[0], "name", &name));
+    return read_name(env, name, &base->memory, &((checking *)base)->provider, err);
+}
+
+static fr_status execute_check(job *base, fr_error *err) {
+    return fr_provider_check(((checking *)base)->provider, err);
+}
+
+const job_kind check_job = {sizeof(checking), prepare_check, execute_check, conclude_with_nothing,
+                            NULL};

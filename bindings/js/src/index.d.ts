@@ -3,7 +3,7 @@ import type { InferenceSession } from 'onnxruntime-common';
 export * from 'onnxruntime-common';
 export * as default from 'onnxruntime-common';
 
-/** The providers that this build has. */
+/** The providers that this build has. One that is not `bundled` needs its maker's libraries. */
 export declare function listSupportedBackends(): { name: string; bundled: boolean }[];
 
 declare module 'onnxruntime-common' {

@@ -10,7 +10,7 @@ type Handle = object;
 
 interface Addon {
   limitThreads(count: number): void;
-  checkProvider(name: string): void;
+  checkProvider(provider: { name: string }): Promise<void>;
   load(request: LoadRequest): Promise<{ handle: Handle; ports: Ports }>;
   run(session: Handle, request: RunRequest, assemble: typeof outputOf): Promise<(Output | null)[]>;
   wantsWatch(): boolean;
@@ -67,11 +67,7 @@ export function startNativeEngine(): Engine {
   return {
     kind: 'native',
     readsFiles: true,
-    checkProvider: (name) =>
-      new Promise((resolve) => {
-        addon.checkProvider(name);
-        resolve();
-      }),
+    checkProvider: (name) => addon.checkProvider({ name }),
     load: async (request) => {
       const { handle, ports } = await addon.load(request);
       return sessionOf(addon, handle, ports);

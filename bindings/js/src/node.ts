@@ -61,9 +61,9 @@ if (!common.env.versions.node)
 export * from 'onnxruntime-common';
 export const InferenceSession = sessionFactoryFor(host);
 
-/** The providers that this build has. */
+/** The providers that this build has. One that is not `bundled` needs its maker's libraries. */
 export function listSupportedBackends(): { name: string; bundled: boolean }[] {
-  return ['cpu', 'wasm'].map((name) => ({ name, bundled: true }));
+  return ['cpu', 'cuda', 'wasm'].map((name) => ({ name, bundled: name !== 'cuda' }));
 }
 
 export default { ...common, InferenceSession, listSupportedBackends };
