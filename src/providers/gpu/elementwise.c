@@ -74,6 +74,16 @@ static fr_term map_mod(const fr_gpu_map *m) {
     return fr_emit_select(k, fr_emit_with(k, FR_DO_EQUAL, remainder, 0), remainder, floored);
 }
 
+/* A float cannot tell whether a large exponent is odd. */
+static fr_term whole_power(fr_gpu_kernel *k, fr_term x, fr_term exponent) {
+    const fr_term real_exponent = fr_emit_convert(k, exponent, FR_TERM_F32);
+    const fr_term size = fr_emit(k, FR_DO_POW, fr_emit_unary(k, FR_DO_ABS, x), real_exponent);
+    const fr_term is_odd =
+        fr_emit_convert(k, fr_emit_with(k, FR_DO_AND, exponent, 1), FR_TERM_BOOL);
+    const fr_term flips = fr_emit(k, FR_DO_AND, is_odd, is_negative(k, x));
+    return fr_emit_select(k, flips, fr_emit_unary(k, FR_DO_NEG, size), size);
+}
+
 static fr_term map_pow(const fr_gpu_map *m) {
     const fr_value *known = m->host_scalars[1];
     const fr_term x = m->x[0];
@@ -84,7 +94,8 @@ static fr_term map_pow(const fr_gpu_map *m) {
         return fr_emit(m->k, FR_DO_MUL, x, x);
     if (exponent == 3)
         return fr_emit(m->k, FR_DO_MUL, fr_emit(m->k, FR_DO_MUL, x, x), x);
-    return fr_emit(m->k, FR_DO_POW, x, fr_emit_convert(m->k, m->x[1], FR_TERM_F32));
+    return fr_type_of(m->k, m->x[1]) == FR_TERM_F32 ? fr_emit(m->k, FR_DO_POW, x, m->x[1])
+                                                    : whole_power(m->k, x, m->x[1]);
 }
 
 static fr_term map_shift(const fr_gpu_map *m) {

@@ -7,10 +7,12 @@
 #include "ops/registry.h"
 #include "providers/gpu/lowering.h"
 
-enum { CENTRE, FACTOR, STATISTIC_COUNT };
+enum { CENTRE, FACTOR, STATISTIC_COUNT, MEAN /* the origin plus the centre */ };
 
+/* A row that is normalised about its mean is measured from its first element, its origin. That
+ * keeps the digits of data that lie far from zero. */
 typedef struct statistics {
-    fr_term of[STATISTIC_COUNT];
+    fr_term of[STATISTIC_COUNT], origin;
 } statistics;
 
 /* The input seen as [outer, length, inner]; a row runs along the middle. */
@@ -35,8 +37,16 @@ static fr_term index_in_row(const rows *r, fr_term start, fr_term position) {
                          : fr_emit_step(k, start, position, r->inner);
 }
 
-static fr_term read_centred(const rows *r, fr_term index, fr_term centre) {
-    return fr_emit(r->job->k, FR_DO_SUB, r->read(r->job, index), centre);
+static fr_term find_origin(const rows *r, fr_term start) {
+    return r->about_mean ? r->read(r->job, start) : fr_emit_literal(r->job->k, FR_TERM_F32, 0);
+}
+
+static fr_term read_from(const rows *r, fr_term index, fr_term origin) {
+    return fr_emit(r->job->k, FR_DO_SUB, r->read(r->job, index), origin);
+}
+
+static fr_term read_centred(const rows *r, fr_term index, statistics s) {
+    return fr_emit(r->job->k, FR_DO_SUB, read_from(r, index, s.origin), s.of[CENTRE]);
 }
 
 static size_t count_rows(const rows *r) {
@@ -59,13 +69,16 @@ static fr_status record_statistic(const rows *r, int which, const fr_value *targ
         return FR_OK;
     fr_term row;
     const statistics measured = r->measure(r, begin_row(r, &row));
-    fr_emit_store(r->job->k, target, row, measured.of[which]);
+    fr_emit_store(r->job->k, target, row,
+                  which == MEAN
+                      ? fr_emit(r->job->k, FR_DO_ADD, measured.origin, measured.of[CENTRE])
+                      : measured.of[which]);
     return fr_gpu_job_launch(r->job, count_rows(r));
 }
 
 static void emit_rescaled(const rows *r, fr_term index, statistics s) {
     fr_gpu_emit_result(r->job, index,
-                       r->rescale(r, index, read_centred(r, index, s.of[CENTRE]), s.of[FACTOR]));
+                       r->rescale(r, index, read_centred(r, index, s), s.of[FACTOR]));
 }
 
 static fr_status record_by_gathering(const rows *r) {
@@ -80,7 +93,8 @@ static fr_status record_by_gathering(const rows *r) {
     fr_gpu_axes_add(&axes, r->length, 0);
     fr_gpu_axes_add(&axes, r->inner, 1);
     const fr_term index = fr_emit_begin(k), row = fr_emit_offset(k, index, &axes);
-    statistics s;
+    statistics s = {.origin =
+                        find_origin(r, fr_emit(k, FR_DO_MUL, row, fr_emit_size(k, r->length)))};
     for (int i = 0; i < STATISTIC_COUNT; i++)
         s.of[i] = fr_emit_load(k, kept[i], row);
     emit_rescaled(r, index, s);
@@ -105,13 +119,15 @@ static fr_status record_rows(const rows *r) {
 
 static statistics measure_exponentials(const rows *r, fr_term start) {
     fr_gpu_kernel *k = r->job->k;
+    const fr_term origin = find_origin(r, start);
     const fr_gpu_fold search =
         fr_emit_fold(k, FR_DO_MAX, fr_emit_literal(k, FR_TERM_F32, -INFINITY), r->length);
     const fr_term top =
         fr_emit_fold_end(k, search, r->read(r->job, index_in_row(r, start, search.turn)));
     const fr_gpu_fold sum = fr_emit_sum(k, FR_TERM_F32, r->length);
-    const fr_term centred = read_centred(r, index_in_row(r, start, sum.turn), top);
-    return (statistics){{top, fr_emit_fold_end(k, sum, fr_emit_unary(k, FR_DO_EXP, centred))}};
+    const fr_term centred = read_from(r, index_in_row(r, start, sum.turn), top);
+    return (statistics){{top, fr_emit_fold_end(k, sum, fr_emit_unary(k, FR_DO_EXP, centred))},
+                        origin};
 }
 
 static fr_term rescale_softmax(const rows *r, fr_term index, fr_term centred, fr_term factor) {
@@ -143,17 +159,17 @@ static fr_term inverse_deviation(fr_gpu_kernel *k, fr_term variance, float epsil
 static statistics measure_moments(const rows *r, fr_term start) {
     fr_gpu_kernel *k = r->job->k;
     const fr_term length = fr_emit_real(k, (float)r->length);
-    fr_term mean = fr_emit_literal(k, FR_TERM_F32, 0);
+    statistics s = {{fr_emit_literal(k, FR_TERM_F32, 0)}, find_origin(r, start)};
     if (r->about_mean) {
         const fr_gpu_fold sum = fr_emit_sum(k, FR_TERM_F32, r->length);
-        const fr_term x = r->read(r->job, index_in_row(r, start, sum.turn));
-        mean = fr_emit(k, FR_DO_DIV, fr_emit_fold_end(k, sum, x), length);
+        const fr_term x = read_from(r, index_in_row(r, start, sum.turn), s.origin);
+        s.of[CENTRE] = fr_emit(k, FR_DO_DIV, fr_emit_fold_end(k, sum, x), length);
     }
     const fr_gpu_fold sum = fr_emit_sum(k, FR_TERM_F32, r->length);
-    const fr_term centred = read_centred(r, index_in_row(r, start, sum.turn), mean);
+    const fr_term centred = read_centred(r, index_in_row(r, start, sum.turn), s);
     const fr_term squares = fr_emit_fold_end(k, sum, fr_emit(k, FR_DO_MUL, centred, centred));
-    return (statistics){
-        {mean, inverse_deviation(k, fr_emit(k, FR_DO_DIV, squares, length), r->epsilon)}};
+    s.of[FACTOR] = inverse_deviation(k, fr_emit(k, FR_DO_DIV, squares, length), r->epsilon);
+    return s;
 }
 
 /* Applies an input, if it is given, as it is broadcast to input 0. */
@@ -193,7 +209,7 @@ static fr_status layer_norm_record(fr_gpu_job *job) {
     const fr_layer_norm_attrs *norm = job->call.attrs;
     const rows r = layers_from(job, fr_axis(norm->axis, job->call.inputs[0]->rank), norm->epsilon,
                                job->call.op == &fr_op_layer_norm);
-    FR_TRY(record_statistic(&r, CENTRE, r.about_mean ? optional_output(job, 1) : NULL));
+    FR_TRY(record_statistic(&r, MEAN, r.about_mean ? optional_output(job, 1) : NULL));
     FR_TRY(record_statistic(&r, FACTOR, optional_output(job, r.about_mean ? 2 : 1)));
     return record_rows(&r);
 }
@@ -208,7 +224,7 @@ static fr_status skip_norm_record(fr_gpu_job *job) {
     rows r = layers_from(job, job->call.inputs[0]->rank - 1, *(const float *)job->call.attrs,
                          job->call.op == &fr_op_skip_layer_norm);
     r.read = read_with_skip;
-    FR_TRY(record_statistic(&r, CENTRE, optional_output(job, 1)));
+    FR_TRY(record_statistic(&r, MEAN, optional_output(job, 1)));
     FR_TRY(record_statistic(&r, FACTOR, optional_output(job, 2)));
     if (sum) {
         const fr_term index = fr_emit_begin(job->k);
