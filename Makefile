@@ -10,6 +10,7 @@
 #   make check-full  those, and the tests that need large models
 #   make check-isa   the NEON and AVX-512 kernels under emulation; part of check-full
 #   make check-cuda  the CUDA provider on a stand-in for the driver; part of check-full
+#   make check-webgpu  the WebGPU provider on any adapter, software ones too; part of check-full
 #   make check-gpu   build, check and benchmark on an NVIDIA GPU, offline; see docs/gpu.md
 #   make sanitize    the tests under ASan and UBSan
 #   make lint        formatting, static analysis, types and the order of includes
@@ -56,7 +57,7 @@ endef
 
 .PHONY: all wasm js demo install test test-js check-full check-isa sanitize lint bench clean
 .PHONY: bench-node bench-web operator-table option-table
-.PHONY: check-cuda check-gpu
+.PHONY: check-cuda check-webgpu check-gpu
 .NOTPARALLEL:
 
 all:
@@ -82,7 +83,7 @@ test-js: js
 check-full: SELECTION := --ignore=tests/isa
 check-full: JS_TESTS += $(wildcard bindings/js/test/full/*.test.js)
 check-full: CUDA_SELECTION :=
-check-full: check-isa check-cuda
+check-full: check-isa check-cuda check-webgpu
 test check-full: $(VENV)/has-test
 	$(call build,build/release,$(WITH_TESTS))
 	$(if $(HAS_NODE),$(MAKE) test-js JS_TESTS="$(JS_TESTS)",rm -f build/release/node.xml)
@@ -98,6 +99,12 @@ check-cuda: $(VENV)/has-cuda-test
 	$(call build,build/release,$(WITH_TESTS))
 	PYTHONPATH="$(CURDIR)/build/release/python" $(BIN)/python -m pytest -q --numprocesses=$(JOBS) \
 		--junitxml=build/release/cuda.xml tests/gpu $(CUDA_SELECTION) $(ARGS)
+
+# Says what it lacks, and skips, without wgpu-native or an adapter: see docs/gpu.md.
+check-webgpu: $(VENV)/has-test
+	$(call build,build/release,$(WITH_TESTS))
+	FERRULE_TEST_PROVIDER=webgpu PYTHONPATH="$(CURDIR)/build/release/python" $(BIN)/python -m pytest \
+		-q -rfEs --numprocesses=$(JOBS) tests/gpu $(ARGS)
 
 # Installs nothing: PYTHON has what docs/gpu.md lists. The benchmark runs even if a test fails.
 check-gpu: export PYTHONPATH := $(CURDIR)/build/gpu/python:$(PYTHONPATH)

@@ -4,6 +4,7 @@
 
 #include "providers/cpu/cpu.h"
 #include "providers/cuda/cuda.h"
+#include "providers/webgpu/webgpu.h"
 
 /* As in ONNX Runtime, it lets options that it does not know pass. */
 static fr_status start_cpu(const fr_property *options, size_t option_count,
@@ -21,13 +22,18 @@ static fr_status start_cpu(const fr_property *options, size_t option_count,
 #endif
 
 static const fr_provider_entry entries[] = {
-#ifdef FR_HAS_CUDA
+#ifdef FR_HAS_GPUS
     {"cuda", fr_cuda_start, fr_cuda_find_device},
 #else
     {.name = "cuda"},
 #endif
     {.name = "dml"},
+#ifdef FR_HAS_GPUS
+    {"webgpu", fr_webgpu_start, fr_webgpu_find_device},
+#else
     {.name = "webgpu"},
+#endif
+
     {.name = "webgl"},
     {"wasm", .start = START_WASM},
     {"cpu", .start = start_cpu},

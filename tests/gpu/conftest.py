@@ -1,4 +1,5 @@
 """The CUDA provider's tests run on the stand-in for the driver, or with --real-gpu on a GPU.
+With FERRULE_TEST_PROVIDER=webgpu, that provider is tested on whatever adapter it finds.
 
 A process keeps the driver that it first finds, so these tests have processes of their own.
 """
@@ -8,6 +9,18 @@ import os
 import numpy as np
 import nvidia_packages
 import pytest
+from on_gpu import NAME
+
+from ferrule import _core
+
+# The tests that are for only one of the providers.
+collect_ignore = {
+    "cuda": ["test_webgpu.py"],
+    "webgpu": [
+        f"test_{topic}.py"
+        for topic in ("device_values", "failures", "gathering", "operators", "replay", "starting")
+    ],
+}[NAME]
 
 
 def pytest_addoption(parser):
@@ -21,7 +34,11 @@ def toolkit():
 
 @pytest.fixture(scope="session", autouse=True)
 def driver(request, build_dir):
-    """The stand-in, or None on a real GPU."""
+    """The stand-in, or None on a real GPU and for WebGPU."""
+    if NAME == "webgpu":
+        if reason := _core.why_unavailable(NAME):
+            pytest.skip(reason)
+        return None
     if request.config.getoption("--real-gpu"):
         return None
     toolkit = request.getfixturevalue("toolkit")

@@ -1,11 +1,11 @@
-"""ONNX's backend suite on the CUDA provider: each case passes, wherever its nodes run."""
+"""ONNX's backend suite on a GPU provider: each case passes, wherever its nodes run."""
 
 import re
 from pathlib import Path
 
 import onnx
 import pytest
-from on_cuda import ALL, OFF, cuda_session, kernels_of, profile
+from on_gpu import ALL, OFF, gpu_session, kernels_of, profile
 from test_backend_suite import CASES, KNOWN_FAILURES, assert_matches, read_values
 
 import ferrule
@@ -53,7 +53,7 @@ def test_case(name, level):
     path, feeds, expected = load_case(name)
     if onnx.__version__ != PINNED_ONNX:
         skip_unless_the_cpu_passes(path, feeds, expected)
-    assert_matches(cuda_session(path, level).run(None, feeds), expected, "output")
+    assert_matches(gpu_session(path, level).run(None, feeds), expected, "output")
 
 
 @pytest.mark.skipif(onnx.__version__ != PINNED_ONNX, reason="needs the pinned release of onnx")

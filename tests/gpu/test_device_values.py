@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from harness import assert_matches, make_model, normal, session
-from on_cuda import cuda_session, layers, node
+from on_gpu import gpu_session, layers, node
 
 from ferrule import OrtDevice, OrtValue
 from ferrule._values import OrtValueVector
@@ -41,7 +41,7 @@ def test_a_new_tensor_is_zero_and_keeps_its_address(rng):
 
 def test_a_state_never_leaves_the_device(rng, stand_in):
     model, state = layers(rng), normal(rng, 2, 64)
-    on_device = cuda_session(model)
+    on_device = gpu_session(model)
     binding = on_device.io_binding()
     binding.bind_ortvalue_input("x", to_device(state))
     binding.bind_output("y", "cuda")
@@ -60,7 +60,7 @@ def test_a_state_never_leaves_the_device(rng, stand_in):
 
 def test_outputs_outlive_later_runs_and_the_session(rng):
     model, outputs = layers(rng), []
-    on_device, inputs = cuda_session(model), [normal(rng, 2, 64) for _ in range(4)]
+    on_device, inputs = gpu_session(model), [normal(rng, 2, 64) for _ in range(4)]
     for x in inputs:
         fetched = OrtValueVector()
         devices = [OrtDevice.make("cuda", 0)]
@@ -73,7 +73,7 @@ def test_outputs_outlive_later_runs_and_the_session(rng):
 
 def test_binding_by_address(rng):
     model, x = layers(rng), normal(rng, 3, 64)
-    on_device, source, target = cuda_session(model), to_device(x), to_device(np.zeros_like(x))
+    on_device, source, target = gpu_session(model), to_device(x), to_device(np.zeros_like(x))
     binding = on_device.io_binding()
     binding.bind_input("x", "cuda", 0, np.float32, [2, 64], source.data_ptr() + 256)
     binding.bind_output("y", "cuda", 0, np.float32, [2, 64], target.data_ptr())
@@ -84,7 +84,7 @@ def test_binding_by_address(rng):
 
 
 def test_an_address_on_the_host_is_refused(rng):
-    x, binding = normal(rng, 1, 64), cuda_session(layers(rng)).io_binding()
+    x, binding = normal(rng, 1, 64), gpu_session(layers(rng)).io_binding()
     with pytest.raises(RuntimeError, match="is not in the memory of cuda:0"):
         binding.bind_input("x", "cuda", 0, np.float32, x.shape, x.ctypes.data)
 
@@ -103,7 +103,7 @@ def test_every_output_can_be_asked_for_on_the_device(rng):
         node("Det", "x", "d"),
     ]
     model = make_model(nodes, feeds, ["p", "flat", "d", "x"])
-    on_device = cuda_session(model)
+    on_device = gpu_session(model)
     binding = on_device.io_binding()
     binding.bind_ortvalue_input("x", to_device(feeds["x"]))
     for output in model.graph.output:
@@ -120,7 +120,7 @@ def test_a_session_on_the_cpu_takes_a_tensor_on_the_device(rng):
 
 def test_tensors_cross_between_devices(rng, stand_in):
     model, x = layers(rng), normal(rng, 2, 64)
-    on_second = cuda_session(model, device_id=1)
+    on_second = gpu_session(model, device_id=1)
     binding = on_second.io_binding()
     binding.bind_ortvalue_input("x", to_device(x, 0))
     binding.bind_ortvalue_output("y", to_device(np.zeros_like(x), 0))

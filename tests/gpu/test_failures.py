@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from harness import assert_matches, make_model, node_model, normal, session
-from on_cuda import CPU, CUDA, cuda_session, layers, node
+from on_gpu import CPU, CUDA, gpu_session, layers, node
 
 import ferrule
 
@@ -11,7 +11,7 @@ import ferrule
 def test_a_wrong_device_is_an_error_or_a_warning(rng, capfd):
     model = layers(rng)
     with pytest.raises(ferrule.EPFail, match=r"no device 99.*check device_id"):
-        cuda_session(model, device_id=99)
+        gpu_session(model, device_id=99)
     lenient = ferrule.InferenceSession(model.SerializeToString(), None, [(CUDA, {"device_id": 99})])
     assert lenient.get_providers() == [CPU]
     assert "there is no device 99" in capfd.readouterr().err
@@ -30,7 +30,7 @@ def test_a_wrong_device_is_an_error_or_a_warning(rng, capfd):
 )
 def test_a_bad_option(rng, option, message):
     with pytest.raises(ferrule.InvalidArgument, match=message):
-        cuda_session(layers(rng), **option)
+        gpu_session(layers(rng), **option)
 
 
 def test_onnx_runtime_s_other_options_are_accepted(rng):
@@ -40,12 +40,12 @@ def test_onnx_runtime_s_other_options_are_accepted(rng):
         "cudnn_conv_algo_search": "HEURISTIC",
         "arena_extend_strategy": "kSameAsRequested",
     }
-    assert cuda_session(layers(rng), **options).get_providers() == [CUDA, CPU]
+    assert gpu_session(layers(rng), **options).get_providers() == [CUDA, CPU]
 
 
 def test_weights_beyond_the_limit(rng):
     with pytest.raises(ferrule.Fail, match="gpu_mem_limit is 50000; raise the limit"):
-        cuda_session(layers(rng), gpu_mem_limit=50000)
+        gpu_session(layers(rng), gpu_mem_limit=50000)
 
 
 def check_recovery(on_device, model, rng, message):
@@ -61,20 +61,20 @@ def check_recovery(on_device, model, rng, message):
 
 def test_a_run_beyond_the_limit(rng):
     model = layers(rng)
-    check_recovery(cuda_session(model, gpu_mem_limit=1200000), model, rng, "gpu_mem_limit")
+    check_recovery(gpu_session(model, gpu_mem_limit=1200000), model, rng, "gpu_mem_limit")
 
 
 def test_the_device_runs_out_of_memory(rng, stand_in):
     model = layers(rng)
     stand_in["memory_bytes"] = stand_in["device_bytes"] + 1200000
-    check_recovery(cuda_session(model), model, rng, "out of memory: use smaller inputs")
+    check_recovery(gpu_session(model), model, rng, "out of memory: use smaller inputs")
 
 
 @pytest.mark.parametrize("index", [3, -4, 2**32])
 @pytest.mark.parametrize("op", ["Gather", "GatherElements", "GatherND"])
 def test_an_index_out_of_range(op, index):
     model, feeds = node_model(op, [np.arange(3, dtype=np.float32), np.array([index])])
-    on_device = cuda_session(model)
+    on_device = gpu_session(model)
     with pytest.raises(ferrule.InvalidArgument, match=rf"'tested' \({op}\): an index is out of"):
         on_device.run(None, feeds)
     assert on_device.run(None, {**feeds, "x1": np.array([-1])})[0] == 2
@@ -84,19 +84,19 @@ def test_the_node_that_divides_by_zero_is_named():
     feeds = {"a": np.array([4, 6]), "b": np.array([1, 0])}
     nodes = [node("Gather", "a b", "picked"), node("Div", "a b", "ratio")]
     with pytest.raises(ferrule.InvalidArgument, match=r"'ratio' \(Div\): integer division by zero"):
-        cuda_session(make_model(nodes, feeds, ["picked", "ratio"])).run(None, feeds)
+        gpu_session(make_model(nodes, feeds, ["picked", "ratio"])).run(None, feeds)
 
 
 def test_a_wrong_shape_names_the_fused_node(rng):
     feeds = {"x": normal(rng, 2), "z": normal(rng, 3)}
     model = make_model([node("Exp", "x", "e"), node("Add", "e z", "y")], feeds, ["y"], dynamic=True)
     with pytest.raises(ferrule.RuntimeException, match=r"'y' \(Add\)"):
-        cuda_session(model).run(None, feeds)
+        gpu_session(model).run(None, feeds)
 
 
 def test_a_lost_context(rng, stand_in, capsys):
     model, feeds = layers(rng), {"x": normal(rng, 2, 64)}
-    strict = cuda_session(model)
+    strict = gpu_session(model)
     lenient = ferrule.InferenceSession(model.SerializeToString(), providers=[CUDA])
     stand_in["next_fault"] = 700
     try:

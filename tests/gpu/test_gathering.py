@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 import pytest
 from harness import make_model, normal
-from on_cuda import node
+from on_gpu import node
 from test_models import SMALL, TOLERANCE, fetch
 
 import ferrule

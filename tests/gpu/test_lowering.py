@@ -4,7 +4,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 from harness import make_model, node_model, normal
-from on_cuda import ALL, assert_like_cpu, kernels_of, node
+from on_gpu import ALL, assert_like_cpu, kernels_of, node
 
 NARROW = {np.float16: 4e-3, ml_dtypes.bfloat16: 3e-2}
 

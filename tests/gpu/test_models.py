@@ -1,7 +1,7 @@
 """Whole models do all their floating-point work on the device, and agree with the CPU."""
 
 import pytest
-from on_cuda import CPU, DOWNLOAD, UPLOAD, cuda_session, kernels_of, operators_on, profile
+from on_gpu import CPU, DOWNLOAD, GPU, NAME, UPLOAD, gpu_session, kernels_of, operators_on, profile
 
 import ferrule
 from bench import accuracy, cache, catalogue
@@ -21,8 +21,12 @@ MODELS = {model.name: model for model in catalogue.MODELS}
 
 
 def fetch(name, driver):
-    """On a real GPU nothing is downloaded, since such machines are often offline."""
-    if driver is None and not (cache.root() / "models" / f"{name}.onnx").exists():
+    """On a real NVIDIA GPU nothing is downloaded, since such machines are often offline."""
+    if (
+        NAME == "cuda"
+        and driver is None
+        and not (cache.root() / "models" / f"{name}.onnx").exists()
+    ):
         pytest.skip("the model is not in the cache")
     try:
         return MODELS[name].fetch()
@@ -35,7 +39,7 @@ def fetch(name, driver):
 )
 def test_model(name, driver):
     path, (cases, most_steps) = fetch(name, driver), SMALL[name]
-    on_cpu, on_device = ferrule.InferenceSession(path), cuda_session(path)
+    on_cpu, on_device = ferrule.InferenceSession(path), gpu_session(path)
     for case in (*cases, cases[0]):  # the last is a replay
         feeds = case.feeds()
         error = accuracy.worst_error(on_device.run(None, feeds), on_cpu.run(None, feeds))
@@ -44,8 +48,8 @@ def test_model(name, driver):
     _, steps = profile(path, feeds)
     on_host = [step for step in steps if step["provider"] == CPU]
     assert not [step for step in on_host if "float" in str(step["output_type_shape"])]
-    assert operators_on("CUDAExecutionProvider", steps).count(UPLOAD) == len(feeds)
-    assert DOWNLOAD not in operators_on("CUDAExecutionProvider", steps)
+    assert operators_on(GPU, steps).count(UPLOAD) == len(feeds)
+    assert DOWNLOAD not in operators_on(GPU, steps)
     assert len(kernels_of(steps)) <= most_steps
 
 

@@ -11,8 +11,8 @@ HERE = Path(__file__).parent
 
 # By file, with the tests that are about the CPU's own algorithms or wording.
 FILES = {
-    "ops/test_broadcasting.py": [],
-    "ops/test_cast.py": [],
+    "ops/test_broadcasting.py": ["division_by_zero"],
+    "ops/test_cast.py": ["rounded_once"],  # an integer reaches bfloat16 through float32
     "ops/test_control.py": [],
     "ops/test_conv.py": ["winograd"],
     "ops/test_indexing.py": ["refusals"],
@@ -31,7 +31,7 @@ FILES = {
 def test_file(file, stand_in):
     """Their tolerances are for the CPU's rounding, which the stand-in shares and a GPU does not."""
     selection = " and ".join(f"not {word}" for word in FILES[file])
-    command = [sys.executable, "-m", "pytest", "-q", "-p", "cuda_everywhere", "-k", selection]
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "gpu_everywhere", "-k", selection]
     path = f"{HERE}{os.pathsep}{os.environ['PYTHONPATH']}"
     result = subprocess.run(
         [*command, "--tb=short", HERE.parent / file],

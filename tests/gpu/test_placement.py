@@ -4,12 +4,13 @@ import numpy as np
 import onnx
 import pytest
 from harness import assert_matches, make_model, normal, session
-from on_cuda import (
-    CUDA,
+from on_gpu import (
     DOWNLOAD,
+    GPU,
+    NAME,
     UPLOAD,
     assert_like_cpu,
-    cuda_session,
+    gpu_session,
     kernels_of,
     layers,
     node,
@@ -33,15 +34,15 @@ def with_a_declined_node(rng):
 
 def test_a_value_crosses_once_however_many_read_it(rng):
     steps = assert_like_cpu(*with_a_declined_node(rng), on_cpu=["Det", "Abs", "Hardmax"])
-    assert operators_on(CUDA, steps) == [UPLOAD, "MatMul", DOWNLOAD, UPLOAD, "MatMul"]
+    assert operators_on(GPU, steps) == [UPLOAD, "MatMul", DOWNLOAD, UPLOAD, "MatMul"]
 
 
 def test_the_log_names_declined_nodes(rng, capfd):
-    cuda_session(with_a_declined_node(rng)[0], settings={"log_severity_level": 1})
+    gpu_session(with_a_declined_node(rng)[0], settings={"log_severity_level": 1})
     log = capfd.readouterr().err
     assert "declines node 'volume' (Det): the provider has no kernel" in log
     assert "declines node 'size' (Abs): it lies among the CPU's nodes" in log
-    assert "takes 2 of 5 nodes, on cuda:0" in log
+    assert f"takes 2 of 5 nodes, on {NAME}:0" in log
 
 
 def test_doubles_are_declined(rng):
@@ -62,14 +63,14 @@ def test_shape_arithmetic_stays_on_the_host(rng):
     model = make_model(nodes, feeds, ["y"], {"rest": np.array([-1], np.int64)})
     model.graph.input[0].type.tensor_type.shape.dim[0].dim_param = "rows"
     steps = assert_like_cpu(model, feeds, on_cpu=["Shape", "Mul", "Concat"])
-    assert operators_on(CUDA, steps) == [UPLOAD, "Tanh", "Reshape", "Softmax"]
+    assert operators_on(GPU, steps) == [UPLOAD, "Tanh", "Reshape", "Softmax"]
 
 
 def test_a_shape_that_the_device_computes_is_read_back(rng):
     feeds = {"x": normal(rng, 100)}
     nodes = [node("ArgMax", "x", "end"), node("Slice", "x start end", "y")]
     model = make_model(nodes, feeds, ["y"], {"start": np.array([0], np.int64)})
-    assert operators_on(CUDA, assert_like_cpu(model, feeds)) == [
+    assert operators_on(GPU, assert_like_cpu(model, feeds)) == [
         UPLOAD,
         "ArgMax",
         DOWNLOAD,
@@ -90,7 +91,7 @@ def test_subgraphs_read_outer_values_on_the_device(rng):
             y = If(flips) <then_branch = a () => (float[4, 4] r) { r = MatMul(w, looped) },
                            else_branch = b () => (float[4, 4] s) { s = Identity(w) }>
         }""")
-    on_device = cuda_session(model)
+    on_device = gpu_session(model)
     for turns, flips in (3, True), (0, False), (2, False):
         feeds = {"x": normal(rng, 4, 4), "turns": np.array(turns), "flips": np.array(flips)}
         assert_matches(on_device.run(None, feeds), session(model).run(None, feeds), 1e-4, 1e-5)
@@ -101,16 +102,14 @@ def test_weights_are_uploaded_once(rng, stand_in):
     nodes = [node("MatMul", "x w", "p"), node("MatMul", "p w", "y")]
     model = make_model(nodes, feeds, ["y"], {"w": normal(rng, 32, 32)})
     sessions = []
-    assert stand_in.count(lambda: sessions.append(cuda_session(model)), "bytes_to_device") == (
-        4096,
-    )
+    assert stand_in.count(lambda: sessions.append(gpu_session(model)), "bytes_to_device") == (4096,)
     counters = ("bytes_to_device", "bytes_to_host", "waits")
     assert stand_in.count(lambda: sessions[0].run(None, feeds), *counters) == (256, 256, 1)
 
 
 def test_values_share_planned_memory(rng, stand_in):
     """Twelve values of 1 MB are made, and two are alive at a time beside the result."""
-    on_device, feeds = cuda_session(layers(rng, 12)), {"x": normal(rng, 4096, 64)}
+    on_device, feeds = gpu_session(layers(rng, 12)), {"x": normal(rng, 4096, 64)}
     (held,) = stand_in.count(lambda: on_device.run(None, feeds), "device_bytes")
     assert held <= 3.1 * 2**20
     assert stand_in.count(lambda: on_device.run(None, feeds), "allocations") == (0,)
@@ -118,7 +117,7 @@ def test_values_share_planned_memory(rng, stand_in):
 
 def test_a_session_gives_everything_back(rng, stand_in):
     def use():
-        on_device = cuda_session(layers(rng))
+        on_device = gpu_session(layers(rng))
         for _ in range(3):
             on_device.run(None, {"x": normal(rng, 5, 64)})
 
@@ -138,7 +137,7 @@ def test_a_session_gives_everything_back(rng, stand_in):
 )
 def test_session_options(rng, settings):
     model = layers(rng)
-    on_device = cuda_session(model, settings=settings)
+    on_device = gpu_session(model, settings=settings)
     for _ in range(3):
         feeds = {"x": normal(rng, 5, 64)}
         assert_matches(on_device.run(None, feeds), session(model).run(None, feeds), 1e-4, 1e-5)

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from harness import assert_matches, normal
 from nvidia_packages import LIBRARIES, compile_cxx
-from on_cuda import CPU, CUDA, layers
+from on_gpu import CPU, CUDA, layers
 
 import ferrule
 

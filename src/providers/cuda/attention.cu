@@ -48,7 +48,8 @@ __device__ void load_tile(Quad (*tile)[DEPTH / 4 + 1], const Element *operand,
     }
 }
 
-__device__ inline float apply_masks(const Arguments &p, Head head, int query, int key, float score) {
+__device__ inline float apply_masks(const Arguments &p, Head head, int query, int key,
+                                    float score) {
 #pragma unroll
     for (int i = 0; i < MOST_MASKS; i++) {
         if (i >= p.mask_count)

@@ -160,6 +160,7 @@ static const fr_gpu_backend backend = {
     .dtypes = FR_GPU_DTYPES,
     .most_buffers = FR_GPU_MOST_BUFFERS,
     .most_lanes = 512,
+    .most_tensor_bytes = SIZE_MAX,
     .most_attention_depth = FR_CUDA_MOST_DEPTH,
     .allocate = allocate,
     .release = release,

@@ -29,11 +29,6 @@ struct fr_gpu_stream {
     fr_cuda_plans plans;
 };
 
-#define EACH_COMMAND(command, commands, size_bytes)                                                \
-    for (const fr_gpu_command *command = (commands);                                               \
-         (const char *)command < (const char *)(commands) + (size_bytes);                          \
-         command = (const fr_gpu_command *)((const char *)command + command->size_bytes))
-
 static fr_status launch_command(const fr_gpu_stream *stream, const fr_gpu_command *command,
                                 void *handle, fr_error *err) {
     const fr_cuda_device *device = stream->device;
@@ -51,7 +46,7 @@ static fr_status launch_command(const fr_gpu_stream *stream, const fr_gpu_comman
 
 static fr_status launch_all(const fr_gpu_stream *stream, const fr_gpu_command *commands,
                             size_t size_bytes, void *handle, fr_error *err) {
-    EACH_COMMAND (command, commands, size_bytes)
+    FR_EACH_COMMAND (command, commands, size_bytes)
         FR_TRY(launch_command(stream, command, handle, err));
     return FR_OK;
 }
@@ -116,7 +111,7 @@ static bool remember(fr_gpu_stream *stream, const fr_gpu_command *commands, size
 /* NULL if the commands are to be launched one by one. */
 static void *find_graph(fr_gpu_stream *stream, const fr_gpu_command *commands, size_t size_bytes) {
     size_t count = 0;
-    EACH_COMMAND (command, commands, size_bytes)
+    FR_EACH_COMMAND (command, commands, size_bytes)
         count++;
     if (!stream->settings->replays || count < LEAST_GRAPH_COMMANDS)
         return NULL;

@@ -30,6 +30,11 @@ static inline const void *fr_gpu_command_details(const fr_gpu_command *command) 
     return command + 1;
 }
 
+#define FR_EACH_COMMAND(command, commands, size_bytes)                                             \
+    for (const fr_gpu_command *command = (commands);                                               \
+         (const char *)command < (const char *)(commands) + (size_bytes);                          \
+         command = (const fr_gpu_command *)((const char *)command + command->size_bytes))
+
 typedef struct fr_gpu_launch {
     void *compiled;
     uint32_t item_count, lanes, buffer_count, uniform_count;
@@ -83,6 +88,7 @@ typedef struct fr_gpu_backend {
     fr_dtypes dtypes;             /* within FR_GPU_DTYPES */
     int most_buffers;             /* of a kernel: from 8 to FR_GPU_MOST_BUFFERS */
     int most_lanes;
+    size_t most_tensor_bytes; /* that a kernel can read or write */
     /* If set, each kernel has one lane and stores only its item's element of one buffer that it
      * does not read, as a fragment shader does. Such a device has no offsets and no `plan_`s. */
     bool only_gathers;
@@ -128,11 +134,16 @@ struct fr_gpu {
 /* The backend sets the rest of `gpu->device`. */
 void fr_gpu_init(fr_gpu *gpu, const fr_gpu_backend *backend, int number);
 
-/* A provider for one session, which keeps within `limit_bytes` of the device's memory. The
- * settings are copied, and passed to `open_stream`. */
-fr_status fr_gpu_provider_create(fr_gpu *gpu, size_t limit_bytes, const void *settings,
-                                 size_t settings_bytes, const fr_provider **provider,
-                                 fr_error *err);
+/* What one session asks of a device. */
+typedef struct fr_gpu_choices {
+    size_t limit_bytes; /* of memory */
+    bool keeps_channels_first;
+    const void *settings; /* the backend's own, which are copied and passed to `open_stream` */
+    size_t settings_bytes;
+} fr_gpu_choices;
+
+fr_status fr_gpu_provider_create(fr_gpu *gpu, const fr_gpu_choices *choices,
+                                 const fr_provider **provider, fr_error *err);
 
 /* Whether GPU providers take an operator, at least in its common forms. */
 bool fr_gpu_takes_operator(const fr_op *op);

@@ -31,7 +31,9 @@ static fr_status fuse_attention(fr_node *node, fr_error *err) {
 }
 
 static fr_status move_channels_last(fr_node *node, fr_error *err) {
-    return fr_gpu_owns(node) ? fr_move_channels_last(node, FR_FLOATS, err) : FR_OK;
+    const bool moves =
+        fr_gpu_owns(node) && !((const fr_gpu_provider *)node->provider)->keeps_channels_first;
+    return moves ? fr_move_channels_last(node, FR_FLOATS, err) : FR_OK;
 }
 
 static fr_status rewrite_for_lowering(fr_node *node, fr_error *err) {
@@ -79,10 +81,9 @@ static void stop(const fr_provider *self) {
     fr_release(&fr_system_allocator, (void *)self, ((const fr_gpu_provider *)self)->size_bytes);
 }
 
-fr_status fr_gpu_provider_create(fr_gpu *gpu, size_t limit_bytes, const void *settings,
-                                 size_t settings_bytes, const fr_provider **provider,
-                                 fr_error *err) {
-    const size_t size_bytes = sizeof(fr_gpu_provider) + settings_bytes;
+fr_status fr_gpu_provider_create(fr_gpu *gpu, const fr_gpu_choices *choices,
+                                 const fr_provider **provider, fr_error *err) {
+    const size_t size_bytes = sizeof(fr_gpu_provider) + choices->settings_bytes;
     fr_gpu_provider *created = fr_allocate(&fr_system_allocator, size_bytes);
     if (!created)
         return fr_out_of_memory(err);
@@ -94,9 +95,11 @@ fr_status fr_gpu_provider_create(fr_gpu *gpu, size_t limit_bytes, const void *se
                                           .create_queue = create_queue,
                                           .stop = stop},
                                  .gpu = gpu,
-                                 .budget = {.limit_bytes = limit_bytes},
+                                 .budget = {.limit_bytes = choices->limit_bytes},
+                                 .keeps_channels_first = choices->keeps_channels_first,
                                  .size_bytes = size_bytes};
-    memcpy(created->settings, settings, settings_bytes);
+    if (choices->settings)
+        memcpy(created->settings, choices->settings, choices->settings_bytes);
     *provider = &created->base;
     return FR_OK;
 }

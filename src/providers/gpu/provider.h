@@ -8,6 +8,7 @@ typedef struct fr_gpu_provider {
     fr_provider base; /* first, so that a node's provider converts back */
     fr_gpu *gpu;
     fr_gpu_budget budget;
+    bool keeps_channels_first;
     size_t size_bytes;
     max_align_t settings[];
 } fr_gpu_provider;

@@ -101,22 +101,25 @@ fr_status fr_gpu_record_elements(fr_gpu_job *job,
     return fr_gpu_job_launch(job, job->whole->outputs[0]->count);
 }
 
-static fr_status check_count(size_t count, fr_error *err) {
-    if (count <= MOST_ELEMENTS)
+static fr_status check_size(const fr_call *call, const fr_value *tensor) {
+    const size_t most_bytes = ((const fr_gpu_queue *)call->queue)->backend->most_tensor_bytes;
+    const size_t most = FR_MIN(MOST_ELEMENTS, most_bytes / fr_dtype_size(tensor->dtype));
+    if (tensor->count <= most)
         return FR_OK;
-    return fr_fail(
-        err, FR_PROVIDER_FAIL,
-        "a tensor of %zu elements is above a GPU's limit of %zu; use a smaller batch, or the CPU",
-        count, MOST_ELEMENTS);
+    return fr_fail(call->err, FR_PROVIDER_FAIL,
+                   "a tensor of %zu elements is above the device's limit of %zu; use a smaller "
+                   "batch, or the CPU",
+                   tensor->count, most);
 }
 
 fr_status fr_gpu_job_allocate(fr_gpu_job *job, fr_dtype dtype, size_t count,
                               const fr_value **temporary) {
     FR_ASSUME(job->temporary_count < (int)FR_COUNT_OF(job->temporaries));
-    FR_TRY(check_count(count, job->call.err));
+
     fr_value *vector = &job->temporaries[job->temporary_count++];
     *temporary = vector;
     *vector = (fr_value){FR_TENSOR, dtype, .rank = 1, .count = count, .dims = {(int64_t)count}};
+    FR_TRY(check_size(&job->call, vector));
     return job->queue->base.methods->allocate(&job->queue->base, vector, job->call.err);
 }
 
@@ -138,13 +141,13 @@ void fr_gpu_weight_strides(const fr_gpu_job *job, int64_t *strides) {
     }
 }
 
-static fr_status check_counts(const fr_call *call) {
+static fr_status check_sizes(const fr_call *call) {
     for (int i = 0; i < call->input_count; i++)
         if (call->inputs[i])
-            FR_TRY(check_count(call->inputs[i]->count, call->err));
+            FR_TRY(check_size(call, call->inputs[i]));
     for (int i = 0; i < call->output_count; i++)
         if (call->outputs[i])
-            FR_TRY(check_count(call->outputs[i]->count, call->err));
+            FR_TRY(check_size(call, call->outputs[i]));
     return FR_OK;
 }
 
@@ -173,7 +176,7 @@ static fr_call head_call(const fr_call *whole, head_outputs *outputs) {
 static fr_status step_run(fr_call *call) {
     const fr_gpu_step *step = call->attrs;
     const fr_gpu_lowering *lowering = step->members[0].lowering;
-    FR_TRY(check_counts(call));
+    FR_TRY(check_sizes(call));
     fr_gpu_queue *queue = (fr_gpu_queue *)call->queue;
     head_outputs outputs;
     fr_gpu_job job = {.call = head_call(call, &outputs),
@@ -226,7 +229,7 @@ static fr_status upload_run(fr_call *call) {
     const fr_value *x = call->inputs[0], *y = call->outputs[0];
     if (!x->device)
         return fr_gpu_upload(queue, call->pool, y, x->data, call->err);
-    FR_TRY(check_count(x->count, call->err));
+    FR_TRY(check_size(call, x));
     const fr_term index = fr_emit_begin(&queue->kernel);
     fr_emit_store(&queue->kernel, y, index, fr_emit_load(&queue->kernel, x, index));
     return fr_gpu_launch_kernel(queue, y->count, (fr_gpu_reporter){0}, call->err);

@@ -13,7 +13,7 @@
 #include "providers/gpu/lowering.h"
 
 /* Patches are copied for so many pixels at a time: little memory, yet enough to fill a device. */
-#define MOST_PATCH_ELEMENTS ((int64_t)1 << 26)
+#define MOST_PATCH_ELEMENTS ((size_t)1 << 26)
 
 typedef struct sliding {
     fr_gpu_kernel *k;
@@ -253,8 +253,10 @@ static fr_status record_patches(fr_gpu_job *job, const sliding *s, const fr_valu
 static fr_status multiply_patches(fr_gpu_job *job, const sliding *s, const fr_gpu_product *whole,
                                   bool *is_accepted) {
     /* A multiple of the alignment in rows keeps every part of the result aligned. */
+    const int64_t most_elements = (int64_t)FR_MIN(
+        MOST_PATCH_ELEMENTS, job->queue->backend->most_tensor_bytes / sizeof(float));
     const int64_t most_rows =
-        FR_MAX(MOST_PATCH_ELEMENTS / whole->depth / FR_DEVICE_ALIGNMENT, 1) * FR_DEVICE_ALIGNMENT;
+        FR_MAX(most_elements / whole->depth / FR_DEVICE_ALIGNMENT, 1) * FR_DEVICE_ALIGNMENT;
     const int64_t part_count = (whole->rows + most_rows - 1) / most_rows;
     const int64_t part_rows = (int64_t)fr_round_up(
         (size_t)((whole->rows + part_count - 1) / part_count), FR_DEVICE_ALIGNMENT);

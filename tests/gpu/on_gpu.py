@@ -1,6 +1,7 @@
-"""Sessions on the CUDA provider, and where their profiles say that nodes ran."""
+"""Sessions on the provider under test, and where their profiles say that nodes ran."""
 
 import json
+import os
 import tempfile
 from pathlib import Path
 
@@ -11,6 +12,9 @@ from onnx import helper
 import ferrule
 
 CUDA, CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
+WEBGPU = "WebGpuExecutionProvider"
+NAME = os.environ.get("FERRULE_TEST_PROVIDER", "cuda")
+GPU = {"cuda": CUDA, "webgpu": WEBGPU}[NAME]
 OFF, ALL = harness.LEVELS
 UPLOAD, DOWNLOAD = "MemcpyFromHost", "MemcpyToHost"
 
@@ -21,7 +25,7 @@ def node(op, inputs, outputs, **attributes):
     return helper.make_node(op, names, outputs.split(), name=outputs.split()[0], **attributes)
 
 
-def cuda_session(model, level=ALL, settings=None, **provider_options):
+def gpu_session(model, level=ALL, settings=None, **provider_options):
     """A session that cannot fall back, and whose products are exact unless that is changed."""
     options = ferrule.SessionOptions()
     options.graph_optimization_level = level
@@ -29,14 +33,14 @@ def cuda_session(model, level=ALL, settings=None, **provider_options):
     for name, value in (settings or {}).items():
         setattr(options, name, value)
     source = model if isinstance(model, Path) else model.SerializeToString()
-    return ferrule.InferenceSession(source, options, [(CUDA, {"use_tf32": 0, **provider_options})])
+    return ferrule.InferenceSession(source, options, [(GPU, {"use_tf32": 0, **provider_options})])
 
 
 def profile(model, feeds, level=ALL):
     """The outputs, and the `args` of the profile's event for each step."""
     with tempfile.TemporaryDirectory() as folder:
         settings = {"enable_profiling": True, "profile_file_prefix": f"{folder}/p"}
-        session = cuda_session(model, level, settings)
+        session = gpu_session(model, level, settings)
         outputs = session.run(None, feeds)
         events = json.loads(Path(session.end_profiling()).read_text())
     return outputs, [event["args"] for event in events if event["cat"] == "Node"]
@@ -47,7 +51,7 @@ def operators_on(provider, steps):
 
 
 def kernels_of(steps):
-    return [name for name in operators_on(CUDA, steps) if name not in (UPLOAD, DOWNLOAD)]
+    return [name for name in operators_on(GPU, steps) if name not in (UPLOAD, DOWNLOAD)]
 
 
 def assert_like_cpu(model, feeds, levels=(OFF, ALL), on_cpu=(), rtol=1e-4, atol=1e-5):
