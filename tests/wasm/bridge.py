@@ -111,10 +111,11 @@ class Bridge:
 class WasmSession:
     """As much of InferenceSession as tests of values need. The model is bytes or a path."""
 
-    def __init__(self, bridge, model, options=None, providers=None):
+    def __init__(self, bridge, model, options=None, providers=None, disabled_optimizers=()):
         is_bytes = isinstance(model, bytes)
         source = {"model": base64.b64encode(model).decode()} if is_bytes else {"path": str(model)}
         settings = (options or ferrule.SessionOptions())._to_settings()
+        settings += [("disabled_passes", name) for name in disabled_optimizers]
         self.bridge, self.id = bridge, next(bridge.ids)
         self.ports = bridge.call("load", id=self.id, settings=settings, **source)
         weakref.finalize(self, bridge.released.append, self.id)

@@ -74,8 +74,9 @@ def test_sizes_beyond_32_bits_are_refused(bridge, op, inputs, attrs):
 @pytest.mark.full
 def test_the_operators_tests_pass(bridge, variant):
     folders = os.pathsep.join([os.environ["PYTHONPATH"], str(Path(__file__).parent)])
-    tests = ["tests/ops", "tests/models/test_agreement.py", "-m", "not full"]
-    tests += [f"tests/optimizer/test_{name}.py" for name in ("fast_precision", "random_graphs")]
+    tests = ["tests/ops", "tests/optimizer", "tests/models/test_agreement.py", "-m", "not full"]
+    # A module cannot tell which blocks onnxruntime would use on the processor beneath it.
+    tests += ["-k", "not an_ambiguous_file"]
     result = subprocess.run(
         [sys.executable, "-m", "pytest", "-q", "-p", "on_wasm", *tests],
         cwd=ROOT,

@@ -40,7 +40,8 @@ function fileImports(heap: Heap, files: Files): WebAssembly.ModuleImports {
       action();
       return OK;
     } catch (error) {
-      heap.setText(reason, REASON_BYTES, messageOf(error));
+      // Node.js wraps the reason in a code and the path, which the library names itself.
+      heap.setText(reason, REASON_BYTES, messageOf(error).replace(/^E[A-Z]+: (.*?), .*/s, '$1'));
       const { code } = error as { code?: unknown };
       if (code === 'ENOENT' || code === 'ENOTDIR') return NO_SUCH_FILE;
       return code === 'EISDIR' ? INVALID_ARGUMENT : FAIL;
