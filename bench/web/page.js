@@ -1,5 +1,6 @@
 // One trial, as a page that wants its first answer as soon as it can have it.
-const WARM_UP_MS = 700;
+/** After one second, onnxruntime-web can still be three times slower than it ends up. */
+const WARM_UP_MS = 4000;
 const TIMED_MS = 700;
 const LEAST_SAMPLE_MS = 2;
 const ARRAYS = { float32: Float32Array, int32: Int32Array, int64: BigInt64Array };
