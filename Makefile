@@ -4,6 +4,7 @@
 #   make wasm        the WebAssembly modules, in dist/; needs clang 19 and wasi-libc
 #   make js          the whole npm package, in dist/
 #   make demo        classify some handwritten digits
+#   make example-web serve a page that runs models in the browser
 #   make install     into PREFIX
 #   make test        the C, Python and JavaScript tests
 #   make test-js     only the JavaScript tests
@@ -56,7 +57,7 @@ PYTHONPATH="$(CURDIR)/$1/python" $2 $(BIN)/python -m pytest -q --numprocesses=$(
 endef
 
 .PHONY: all wasm js demo install test test-js check-full check-isa sanitize lint bench clean
-.PHONY: bench-node bench-web operator-table option-table
+.PHONY: bench-node bench-web example-web operator-table option-table
 .PHONY: check-cuda check-webgpu check-gpu
 .NOTPARALLEL:
 
@@ -72,6 +73,9 @@ js: wasm $(NODE_MODULES)
 
 demo: all
 	build/release/classify_digits examples/digits/digits.onnx examples/digits/samples.txt
+
+example-web: js
+	node examples/web/serve.js $(ARGS)
 
 install: all
 	cmake --install build/release --strip --prefix "$(PREFIX)"
