@@ -33,7 +33,7 @@ VENV := build/venv
 BIN := $(VENV)/bin
 WITH_TESTS := -DFERRULE_TESTS=ON -DFERRULE_PYTHON=ON -DPython_EXECUTABLE="$(CURDIR)/$(BIN)/python"
 C_FILES = $(shell find bench bindings cli examples include src tests tools -name '*.[ch]' -o -name '*.cc')
-WASM_FILES = $(wildcard bindings/js/wasm/*.c src/base/wasm/*.c)
+WASM_FILES = $(wildcard bindings/js/wasm/*.c src/base/wasm/*.c src/providers/*/wasm/*.c src/providers/webgl/*.c)
 WASM_FLAGS := --target=wasm32-wasi -matomics -msimd128 -std=c11 -D_GNU_SOURCE -DFR_ISA_SIMD128 \
 	-Iinclude -Isrc -isystem /usr/include/wasm32-wasi
 SELECTION := -m "not full"

@@ -117,12 +117,17 @@ fr_status fr_context_settle_input(fr_context *context, size_t index, fr_error *e
     const fr_provider *provider = program->execution.device_provider;
     const size_t slot = fr_operand(program, program->main.inputs, (int)index);
     fr_value *input = &context->values[slot];
-    if (provider && input->device == provider->device && program->slots.items[slot].is_on_device)
+    const bool is_own = provider && input->device == provider->device;
+    if (is_own && program->slots.items[slot].is_on_device)
         return FR_OK;
     const fr_value source = *input;
     input->device = NULL;
     input->data = fr_arena_bytes(&context->workspace.text, fr_value_bytes(input));
-    return input->data ? fr_value_transfer(input, &source, err) : fr_out_of_memory(err);
+    if (!input->data)
+        return fr_out_of_memory(err);
+    fr_queue *queue = context->workspace.queue;
+    return is_own ? queue->methods->download(queue, input->data, &source, err)
+                  : fr_value_transfer(input, &source, err);
 }
 
 static fr_status take_device_output(fr_context *context, const fr_value *output, bool may_stay,

@@ -32,6 +32,7 @@ typedef struct fr_binding {
 typedef struct fr_frame {
     const fr_block *block;
     size_t segment;
+    size_t done_steps;         /* of that segment, if the run paused within it */
     int64_t turn;              /* of the control-flow step that it is at */
     const fr_block *last_body; /* which that step ran in its last turn */
     int64_t start_ns;          /* of that step, when profiling */
@@ -49,6 +50,8 @@ typedef struct fr_context {
     fr_binding *bindings; /* by segment */
     fr_frame *frames;
     size_t frame_count;
+    const fr_step *timed_step; /* on the device; the run pauses until it is done */
+    int64_t timed_start_ns;
     fr_info *infos; /* room for one step's operands while its shape rule runs */
     const fr_info **info_pointers;
 
@@ -72,11 +75,13 @@ void fr_context_destroy(fr_context *context);
  * else an empty optional. Every input must be set before every run. */
 fr_value *fr_context_set_input(fr_context *context, size_t index, const fr_value *value);
 
-/* Makes an input that lies on a device readable where the program reads it. */
+/* Makes an input that lies on a device readable where the program reads it. The run may then
+ * start with a pause. */
 fr_status fr_context_settle_input(fr_context *context, size_t index, fr_error *err);
 
-/* These two return early, leaving the run paused, where the host needs something from the device.
- * The caller drains the queue, which a browser does from its event loop, and resumes. */
+/* These two return early, leaving the run paused, where the host needs a value from the device, or
+ * the time of a step. The caller drains the queue, which a browser does from its event loop, and
+ * resumes. */
 fr_status fr_context_run(fr_context *context, const fr_run_control *control, fr_error *err);
 fr_status fr_context_resume(fr_context *context, fr_error *err);
 

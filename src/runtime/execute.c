@@ -36,17 +36,25 @@ static fr_status blamed(const fr_step *step, fr_status status, fr_error *err) {
     return status;
 }
 
-static fr_status run_segment(fr_context *context, const fr_block *block, const fr_segment *segment,
-                             fr_error *err) {
-    FR_TRY(fr_segment_bind(context, block, segment, err));
-    if (context->program->execution.branch_pool)
-        return fr_segment_run_parallel(context, block, segment, err);
+static fr_status reserve_arenas(fr_context *context, const fr_segment *segment, fr_error *err) {
     const fr_binding *binding = &context->bindings[segment->id];
     FR_TRY(reserve_arena(context, binding->arena_bytes, err));
     if (binding->device_arena_bytes)
         FR_TRY(reserve_device_arena(context, binding->device_arena_bytes, err));
-    for (size_t i = segment->first_step; i < segment->end_step; i++) {
-        const fr_step *step = &block->steps.items[i];
+    return FR_OK;
+}
+
+static fr_status run_segment(fr_context *context, fr_frame *frame, const fr_segment *segment,
+                             fr_error *err) {
+    if (!frame->done_steps) {
+        FR_TRY(fr_segment_bind(context, frame->block, segment, err));
+        if (context->program->execution.branch_pool)
+            return fr_segment_run_parallel(context, frame->block, segment, err);
+        FR_TRY(reserve_arenas(context, segment, err));
+    }
+    size_t i = segment->first_step + frame->done_steps;
+    for (; i < segment->end_step && !context->timed_step; i++) {
+        const fr_step *step = &frame->block->steps.items[i];
         if (!step->runs_at_bind) {
             FR_TRY(fr_check_termination(context, true, err));
             FR_TRY(blamed(step, fr_step_place_outputs(context, step, err), err));
@@ -54,6 +62,7 @@ static fr_status run_segment(fr_context *context, const fr_block *block, const f
         }
         release_dying(context, step);
     }
+    frame->done_steps = i < segment->end_step ? i - segment->first_step : 0;
     return FR_OK;
 }
 
@@ -136,14 +145,16 @@ static fr_status advance(fr_context *context, fr_error *err) {
     const fr_step *step = current_step(frame);
     if (step->op->advance)
         return blamed(step, take_turn(context, frame, step, err), err);
-    frame->segment++;
-    if (segment->is_dynamic)
-        return blamed(step, run_dynamic_step(context, step, err), err);
-    return run_segment(context, frame->block, segment, err);
+    FR_TRY(segment->is_dynamic ? blamed(step, run_dynamic_step(context, step, err), err)
+                               : run_segment(context, frame, segment, err));
+    frame->segment += !frame->done_steps;
+    return FR_OK;
 }
 
 /* Downloads that follow one another share one wait. */
 static bool must_pause(const fr_context *context) {
+    if (context->timed_step)
+        return true;
     if (!context->workspace.queue || !context->workspace.queue->has_downloads)
         return false;
     const fr_frame *frame = &context->frames[context->frame_count - 1];
@@ -155,12 +166,15 @@ static bool must_pause(const fr_context *context) {
 fr_status fr_context_run(fr_context *context, const fr_run_control *control, fr_error *err) {
     context->control = control;
     context->next_poll_ns = 0;
+    context->timed_step = NULL;
     context->frames[0] = (fr_frame){.block = &context->program->main};
     context->frame_count = 1;
     return fr_context_resume(context, err);
 }
 
 fr_status fr_context_resume(fr_context *context, fr_error *err) {
+    if (context->timed_step)
+        fr_step_conclude_timed(context);
     while (context->frame_count && !must_pause(context)) {
         const fr_status status = advance(context, err);
         if (status == FR_OK)

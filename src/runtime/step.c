@@ -90,27 +90,47 @@ static fr_status execute(const fr_context *context, fr_call *call) {
     return status;
 }
 
-fr_status fr_step_execute(const fr_context *context, const fr_step *step, fr_workspace *workspace,
+static bool logs_steps(const fr_context *context) {
+    const fr_logger *logger = &context->control->logger;
+    return logger->verbosity > 0 && fr_log_enabled(logger, FR_LOG_VERBOSE);
+}
+
+static bool steps_are_timed(const fr_context *context) {
+    return fr_steps_are_watched(context) || logs_steps(context);
+}
+
+static void conclude(const fr_context *context, const fr_step *step, const fr_call *call,
+                     int64_t start_ns) {
+    const int64_t end_ns = fr_clock_ns();
+    fr_step_report(context, step, call, start_ns, end_ns);
+    if (logs_steps(context))
+        fr_log(&context->control->logger, FR_LOG_VERBOSE, "step %s %s -> %s %" PRId64 " ns '%s'",
+               step->op->name, first_shape(call->inputs, call->input_count).text,
+               first_shape((const fr_value *const *)call->outputs, call->output_count).text,
+               end_ns - start_ns, step->name);
+}
+
+fr_status fr_step_execute(fr_context *context, const fr_step *step, fr_workspace *workspace,
                           fr_error *err) {
-    const fr_run_control *control = context->control;
-    const bool logs =
-        control->logger.verbosity > 0 && fr_log_enabled(&control->logger, FR_LOG_VERBOSE);
     fr_call call = fr_step_call(context, step, workspace, err);
-    if (!logs && !fr_steps_are_watched(context))
+    if (!steps_are_timed(context))
         return execute(context, &call);
 
     const int64_t start_ns = fr_clock_ns();
     FR_TRY(execute(context, &call));
-    if (step->provider->device) /* else the time would be that of recording the step */
-        FR_TRY(fr_queue_drain(workspace->queue, err));
-    const int64_t end_ns = fr_clock_ns();
-    fr_step_report(context, step, &call, start_ns, end_ns);
-    if (logs)
-        fr_log(&control->logger, FR_LOG_VERBOSE, "step %s %s -> %s %" PRId64 " ns '%s'",
-               step->op->name, first_shape(call.inputs, call.input_count).text,
-               first_shape((const fr_value *const *)call.outputs, call.output_count).text,
-               end_ns - start_ns, step->name);
+    if (step->provider->device) { /* where it has only been recorded so far */
+        context->timed_step = step;
+        context->timed_start_ns = start_ns;
+    } else {
+        conclude(context, step, &call, start_ns);
+    }
     return FR_OK;
+}
+
+void fr_step_conclude_timed(fr_context *context) {
+    const fr_call call = fr_step_call(context, context->timed_step, &context->workspace, NULL);
+    conclude(context, context->timed_step, &call, context->timed_start_ns);
+    context->timed_step = NULL;
 }
 
 static bool poll_says_stop(fr_context *context) {

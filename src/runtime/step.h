@@ -27,9 +27,12 @@ static inline bool fr_steps_are_watched(const fr_context *context) {
 void fr_step_report(const fr_context *context, const fr_step *step, const fr_call *call,
                     int64_t start_ns, int64_t end_ns);
 
-/* Calls the operator, timing it if that is wanted. */
-fr_status fr_step_execute(const fr_context *context, const fr_step *step, fr_workspace *workspace,
+/* Calls the operator, timing it if that is wanted. On a device, it is then the `timed_step`. */
+fr_status fr_step_execute(fr_context *context, const fr_step *step, fr_workspace *workspace,
                           fr_error *err);
+
+/* Reports the `timed_step`, which the device has done. */
+void fr_step_conclude_timed(fr_context *context);
 
 /* Fails if the run is to stop. Only the thread that started the run `may_poll`. */
 fr_status fr_check_termination(fr_context *context, bool may_poll, fr_error *err);

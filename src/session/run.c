@@ -1,4 +1,6 @@
 /* Running a session: feeds are checked against the model's declarations, then lent to a context. */
+#include "session/run.h"
+
 #include <string.h>
 
 #include "base/clock.h"
@@ -15,6 +17,14 @@ typedef struct request {
     size_t output_count;
     fr_value **outputs;
 } request;
+
+struct fr_run {
+    request request;
+    fr_session *session;
+    fr_context *context; /* NULL once the run has ended */
+    int64_t start_ns, execution_start_ns;
+    bool has_outputs; /* which are complete when the device is done */
+};
 
 static fr_context *take_context(fr_session *session) {
     for (size_t i = 0; i < FR_KEPT_CONTEXTS; i++) {
@@ -147,15 +157,6 @@ static fr_status find_output(const fr_session *session, const request *r, size_t
     return FR_OK;
 }
 
-static fr_status execute(fr_context *context, const request *r, fr_error *err) {
-    FR_TRY(fr_context_run(context, &r->control, err));
-    while (fr_context_is_paused(context)) {
-        FR_TRY(fr_queue_drain(context->workspace.queue, err));
-        FR_TRY(fr_context_resume(context, err));
-    }
-    return FR_OK;
-}
-
 static fr_status find_output_device(const request *r, size_t position, fr_device **device,
                                     fr_error *err) {
     *device = NULL;
@@ -172,27 +173,77 @@ static fr_status move_outputs(const request *r, fr_error *err) {
     return FR_OK;
 }
 
-static fr_status run(const fr_session *session, fr_context *context, const request *r,
-                     fr_error *err) {
-    size_t index;
-    for (size_t i = 0; i < r->output_count; i++)
-        FR_TRY(find_output(session, r, i, &index, err));
-    FR_TRY(lend_feeds(session, context, r, err));
-    const int64_t start_ns = r->control.profiler ? fr_clock_ns() : 0;
-    FR_TRY(execute(context, r, err));
-    fr_profile_phase(r->control.profiler, "SequentialExecutor::Execute", start_ns);
+static fr_status take_outputs(const fr_run *run, fr_error *err) {
+    const request *r = &run->request;
     for (size_t i = 0; i < r->output_count; i++) {
-        FR_TRY(find_output(session, r, i, &index, err));
-        r->outputs[i] = fr_value_handle_create(session->allocator);
+        size_t index;
+        FR_TRY(find_output(run->session, r, i, &index, err));
+        r->outputs[i] = fr_value_handle_create(run->session->allocator);
         if (!r->outputs[i])
             return fr_out_of_memory(err);
         fr_device *device;
         FR_TRY(find_output_device(r, i, &device, err));
-        FR_TRY(fr_context_take_output(context, index, device, r->outputs[i], err));
+        FR_TRY(fr_context_take_output(run->context, index, device, r->outputs[i], err));
     }
-    if (context->workspace.queue)
-        FR_TRY(fr_queue_drain(context->workspace.queue, err));
-    return r->output_devices ? move_outputs(r, err) : FR_OK;
+    return FR_OK;
+}
+
+/* ---- The stages of a run. One that leaves it its context has given the device work. ---- */
+
+static fr_status end(fr_run *run, fr_status status) {
+    const request *r = &run->request;
+    fr_context_finish(run->context, status == FR_OK);
+    return_context(run->session, run->context);
+    run->context = NULL;
+    fr_profile_phase(r->control.profiler, "model_run", run->start_ns);
+    for (size_t i = 0; status != FR_OK && i < r->output_count; i++) {
+        fr_value_destroy(r->outputs[i]);
+        r->outputs[i] = NULL;
+    }
+    return status;
+}
+
+static fr_status end_on_failure(fr_run *run, fr_status status) {
+    return status != FR_OK && run->context ? end(run, status) : status;
+}
+
+static fr_status deliver(fr_run *run, fr_error *err) {
+    return end(run, run->request.output_devices ? move_outputs(&run->request, err) : FR_OK);
+}
+
+static fr_status follow_execution(fr_run *run, fr_error *err) {
+    if (!fr_context_is_paused(run->context)) {
+        fr_profile_phase(run->request.control.profiler, "SequentialExecutor::Execute",
+                         run->execution_start_ns);
+        FR_TRY(take_outputs(run, err));
+        run->has_outputs = true;
+    }
+    fr_queue *queue = run->context->workspace.queue;
+    return queue ? queue->methods->submit(queue, err) : deliver(run, err);
+}
+
+static fr_status begin(fr_run *run, fr_error *err) {
+    const request *r = &run->request;
+    run->start_ns = r->control.profiler ? fr_clock_ns() : 0;
+    run->context = take_context(run->session);
+    if (!run->context)
+        return fr_out_of_memory(err);
+    size_t index;
+    for (size_t i = 0; i < r->output_count; i++)
+        FR_TRY(find_output(run->session, r, i, &index, err));
+    FR_TRY(lend_feeds(run->session, run->context, r, err));
+    run->execution_start_ns = r->control.profiler ? fr_clock_ns() : 0;
+    FR_TRY(fr_context_run(run->context, &r->control, err));
+    return follow_execution(run, err);
+}
+
+static fr_status resume(fr_run *run, fr_error *err) {
+    fr_queue *queue = run->context->workspace.queue;
+    FR_TRY(queue->methods->wait(queue, err));
+    if (run->has_outputs)
+        return deliver(run, err);
+    FR_TRY(fr_context_resume(run->context, err));
+    return follow_execution(run, err);
 }
 
 static fr_run_control control_of(const fr_session *session, const fr_run_options *options) {
@@ -238,24 +289,46 @@ fr_status fr_session_run_on(fr_session *session, const fr_run_options *options,
     if (feed_count)
         FR_REQUIRE_ARGUMENT(feeds, err);
 
-    const request r = {control_of(session, options),
-                       feeds,
-                       feed_count,
-                       output_names,
-                       output_devices,
-                       output_count,
-                       outputs};
-    const int64_t start_ns = r.control.profiler ? fr_clock_ns() : 0;
-    fr_context *context = take_context(session);
-    if (!context)
-        return fr_out_of_memory(err);
-    const fr_status status = run(session, context, &r, err);
-    fr_context_finish(context, status == FR_OK);
-    return_context(session, context);
-    fr_profile_phase(r.control.profiler, "model_run", start_ns);
-    for (size_t i = 0; status != FR_OK && i < output_count; i++) {
-        fr_value_destroy(outputs[i]);
-        outputs[i] = NULL;
+    fr_run run = {{control_of(session, options), feeds, feed_count, output_names, output_devices,
+                   output_count, outputs},
+                  .session = session};
+    fr_status status = begin(&run, err);
+    while (status == FR_OK && run.context)
+        status = resume(&run, err);
+    return end_on_failure(&run, status);
+}
+
+/* ---- Runs that leave the waiting to their caller ---- */
+
+static fr_status keep_if_paused(fr_run **run, fr_status status) {
+    status = end_on_failure(*run, status);
+    if (!(*run)->context) {
+        fr_release((*run)->session->allocator, *run, sizeof **run);
+        *run = NULL;
     }
     return status;
+}
+
+fr_status fr_run_begin(fr_session *session, const fr_run_options *options, const fr_feed *feeds,
+                       size_t feed_count, const char *const *output_names,
+                       const char *const *output_devices, size_t output_count, fr_value **outputs,
+                       fr_run **run, fr_error *err) {
+    for (size_t i = 0; i < output_count; i++)
+        outputs[i] = NULL;
+    *run = fr_allocate(session->allocator, sizeof **run);
+    if (!*run)
+        return fr_out_of_memory(err);
+    **run = (fr_run){{control_of(session, options), feeds, feed_count, output_names, output_devices,
+                      output_count, outputs},
+                     .session = session};
+    return keep_if_paused(run, begin(*run, err));
+}
+
+fr_status fr_run_resume(fr_run **run, fr_error *err) {
+    return keep_if_paused(run, resume(*run, err));
+}
+
+void fr_run_abandon(fr_run **run) {
+    if (*run)
+        keep_if_paused(run, FR_FAIL);
 }

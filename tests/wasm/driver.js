@@ -51,14 +51,18 @@ function read(core, value) {
 const commands = {
   async load({ id, path, model, settings }) {
     const source = path ?? Buffer.from(model, 'base64');
-    sessions.set(id, await runner.load({ model: source, settings, externalFiles: [] }));
+    sessions.set(
+      id,
+      await runner.load({ model: source, provider: { name: 'cpu' }, settings, externalFiles: [] }),
+    );
     return sessions.get(id).ports;
   },
   run({ id, feeds, fetches }) {
     const session = sessions.get(id);
-    return session.core.scoped((scope) => {
+    return session.core.scopedAsync(async (scope) => {
       const values = feeds.map(([name, value]) => [name, write(scope, value)]);
-      return session.runValues(scope, values, fetches).map((value) => read(session.core, value));
+      const outputs = await session.runValues(scope, values, fetches);
+      return outputs.map((value) => read(session.core, value));
     });
   },
 };

@@ -21,6 +21,7 @@ export function launchChromium(...flags) {
       '--disable-background-networking',
       '--disable-component-update',
       '--disable-quic',
+      '--enable-unsafe-webgpu', // which allows a software adapter
       ...flags,
     ],
   });

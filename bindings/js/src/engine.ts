@@ -15,10 +15,22 @@ export interface ExternalFile {
   readonly bytes: Uint8Array;
 }
 
+/** The provider's part of `env`, under its entry in `executionProviders`. */
+export type DeviceOptions = Readonly<Record<string, unknown>>;
+
+export interface Provider {
+  /** The library's. */
+  readonly name: string;
+  /** For an engine that opens devices itself. A worker gets only those that are no objects. */
+  readonly options: DeviceOptions;
+}
+
 /** The buffers are the user's: an engine neither writes to them nor transfers them. */
 export interface LoadRequest {
   /** A path only if the engine `readsFiles`. */
   readonly model: Uint8Array | string;
+  /** The first of those that the settings list. */
+  readonly provider: Provider;
   readonly settings: readonly Setting[];
   readonly externalFiles: readonly ExternalFile[];
 }
@@ -86,6 +98,6 @@ export interface Engine {
   readonly kind: 'native' | 'wasm';
   readonly readsFiles: boolean;
   /** fr_provider_check: rejects with the reason why the provider cannot start. */
-  checkProvider(name: string): Promise<void>;
+  checkProvider(provider: Provider): Promise<void>;
   load(request: LoadRequest): Promise<EngineSession>;
 }

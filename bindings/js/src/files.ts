@@ -59,7 +59,7 @@ export async function gatherFiles(
   engine: Promise<Engine>,
   model: string | Uint8Array,
   { externalData }: InferenceSession.SessionOptions,
-): Promise<Omit<LoadRequest, 'settings'>> {
+): Promise<Pick<LoadRequest, 'model' | 'externalFiles'>> {
   const entries: unknown = externalData ?? [];
   if (!Array.isArray(entries)) throw new TypeError("option 'externalData' must be an array");
 

@@ -175,5 +175,5 @@ export async function createHandler(
   }
   // Of two settings the later wins.
   const settings = [...fromEnv, ...choice.settings, ...ownSettings];
-  return new Handler(host, await engine.load({ ...files, settings }));
+  return new Handler(host, await engine.load({ ...files, provider: choice.provider, settings }));
 }

@@ -3,14 +3,22 @@ import { createRequire } from 'node:module';
 import { availableParallelism } from 'node:os';
 import { setImmediate } from 'node:timers';
 
-import type { Engine, EngineSession, LoadRequest, Output, Ports, RunRequest } from './engine.js';
+import type {
+  Engine,
+  EngineSession,
+  LoadRequest,
+  Output,
+  Ports,
+  Provider,
+  RunRequest,
+} from './engine.js';
 
 /** Owns an fr_session, and destroys it when it is collected. */
 type Handle = object;
 
 interface Addon {
   limitThreads(count: number): void;
-  checkProvider(provider: { name: string }): Promise<void>;
+  checkProvider(provider: Provider): Promise<void>;
   load(request: LoadRequest): Promise<{ handle: Handle; ports: Ports }>;
   run(session: Handle, request: RunRequest, assemble: typeof outputOf): Promise<(Output | null)[]>;
   wantsWatch(): boolean;
@@ -67,7 +75,7 @@ export function startNativeEngine(): Engine {
   return {
     kind: 'native',
     readsFiles: true,
-    checkProvider: (name) => addon.checkProvider({ name }),
+    checkProvider: (provider) => addon.checkProvider(provider),
     load: async (request) => {
       const { handle, ports } = await addon.load(request);
       return sessionOf(addon, handle, ports);

@@ -1,24 +1,25 @@
 /** Picks the first of a session's providers that starts, and with it the engine. */
-import type { InferenceSession } from 'onnxruntime-common';
+import { env, type InferenceSession } from 'onnxruntime-common';
 
-import type { Engine, Setting } from './engine.js';
+import type { Engine, Provider, Setting } from './engine.js';
 import type { Host } from './host.js';
 import { providerSettings } from './settings.js';
 import { messageOf } from './text.js';
 
-type Provider = InferenceSession.ExecutionProviderOption;
+type Listed = InferenceSession.ExecutionProviderOption;
 
 export interface Choice {
   readonly engine: Engine;
+  readonly provider: Provider;
   readonly settings: Setting[];
   /** For each provider that was passed over, why. */
   readonly refusals: string[];
 }
 
-function listed(providers: unknown): Provider[] {
+function listed(providers: unknown): Listed[] {
   if (!Array.isArray(providers))
     throw new TypeError("option 'executionProviders' must be an array");
-  return providers.map((provider: Partial<Provider> | string | null | undefined) => {
+  return providers.map((provider: Partial<Listed> | string | null | undefined) => {
     const name = typeof provider === 'string' ? provider : provider?.name;
     if (typeof name !== 'string') {
       throw new TypeError('an execution provider must be a name, or an object with a name');
@@ -28,13 +29,19 @@ function listed(providers: unknown): Provider[] {
 }
 
 /** To the library, `wasm` is the CPU provider: it is the library that is compiled differently. */
-function libraryName({ name }: Provider): string {
+function libraryName({ name }: Listed): string {
   return name === 'wasm' ? 'cpu' : name;
+}
+
+function forEngine(provider: Listed): Provider {
+  const name = libraryName(provider);
+  const flags = name === 'webgpu' || name === 'webgl' ? env[name] : {};
+  return { name, options: { ...flags, ...provider } };
 }
 
 async function start(
   host: Host,
-  provider: Provider,
+  provider: Listed,
   warn: (message: string) => void,
 ): Promise<Engine> {
   const unavailable = `the ${provider.name} provider is not available`;
@@ -44,12 +51,12 @@ async function start(
   const engine = await host.engineFor(provider.name, warn).catch((cause: unknown) => {
     throw new Error(`${unavailable}: ${messageOf(cause)}`, { cause });
   });
-  await engine.checkProvider(libraryName(provider));
+  await engine.checkProvider(forEngine(provider));
   return engine;
 }
 
 /** The library gets the later ones too, as its options may yet keep the first from starting. */
-function settingsFor(providers: Provider[]): Setting[] {
+function settingsFor(providers: Listed[]): Setting[] {
   return [
     ['providers', providers.map(libraryName).join()],
     ...providers.flatMap((provider) => providerSettings(libraryName(provider), provider)),
@@ -70,7 +77,7 @@ export async function chooseProvider(
     });
     if (engine) {
       const rest = providers.slice(index).filter(({ name }) => host.providers.includes(name));
-      return { engine, settings: settingsFor(rest), refusals };
+      return { engine, provider: forEngine(provider), settings: settingsFor(rest), refusals };
     }
   }
   // Programs look for these first words, which are ONNX Runtime's.

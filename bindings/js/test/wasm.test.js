@@ -62,7 +62,7 @@ describe('WebAssembly in Node.js', () => {
       WebAssembly.instantiate = async (...args) => {
         WebAssembly.instantiate = instantiate;
         const trap = () => { throw new WebAssembly.RuntimeError('unreachable'); };
-        return { exports: { ...(await instantiate(...args)).exports, fr_session_run_with: trap } };
+        return { exports: { ...(await instantiate(...args)).exports, fr_run_begin: trap } };
       };
       const doomed = await create(models.arithmetic, { intraOpNumThreads: 2 });
       console.log(await sum(doomed));

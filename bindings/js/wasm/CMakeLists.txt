@@ -5,8 +5,8 @@ set(api
     fr_value_dims fr_value_count fr_value_data fr_value_item
     fr_options_create fr_options_destroy fr_options_set fr_options_add_external_file
     fr_run_options_create fr_run_options_destroy fr_run_options_set
-    fr_session_create fr_session_create_from_bytes fr_session_destroy fr_session_run_with
-    fr_session_end_profiling)
+    fr_session_create fr_session_create_from_bytes fr_session_destroy fr_session_end_profiling
+    fr_run_begin fr_run_resume fr_run_abandon)
 list(TRANSFORM api PREPEND LINKER:--export=)
 
 option(FERRULE_WASM_NAMES "Keep the names of functions, for profilers" OFF)

@@ -93,6 +93,7 @@ typedef struct fr_gpu_backend {
      * does not read, as a fragment shader does. Such a device has no offsets and no `plan_`s. */
     bool only_gathers;
     int64_t most_attention_depth; /* of a head */
+    bool never_blocks;            /* so `wait` may follow only a pause of the run */
 
     /* Addresses are aligned to FR_DEVICE_ALIGNMENT. A device whose buffers are handles makes up a
      * range of addresses for each. Staging memory is on the host. */
@@ -133,6 +134,18 @@ struct fr_gpu {
 
 /* The backend sets the rest of `gpu->device`. */
 void fr_gpu_init(fr_gpu *gpu, const fr_gpu_backend *backend, int number);
+
+/* For a backend whose staging memory is ordinary memory. */
+fr_status fr_gpu_allocate_plain_staging(fr_gpu *gpu, size_t size_bytes, void **memory,
+                                        fr_error *err);
+void fr_gpu_release_plain_staging(fr_gpu *gpu, void *memory);
+
+/* A device's `check_address` and `synchronize`, if no other library can reach its memory. */
+fr_status fr_gpu_refuse_address(fr_device *self, const void *address, fr_error *err);
+fr_status fr_gpu_await_nothing(fr_device *self, fr_error *err);
+
+/* A device's `copy`, by way of a stream. */
+fr_status fr_gpu_copy_in_stream(fr_device *self, const fr_transfer *transfer, fr_error *err);
 
 /* What one session asks of a device. */
 typedef struct fr_gpu_choices {

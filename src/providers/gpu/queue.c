@@ -112,7 +112,7 @@ static fr_status download(fr_queue *base, void *target, const fr_value *source, 
 static fr_status allocate(fr_queue *base, fr_value *tensor, fr_error *err) {
     fr_gpu_queue *queue = (fr_gpu_queue *)base;
     const fr_status status = fr_gpu_pool_allocate(&queue->pool, tensor, err);
-    if (status != FR_FAIL || !queue->pool.idle)
+    if (status != FR_FAIL || !queue->pool.idle || queue->backend->never_blocks)
         return status;
     FR_TRY(fr_queue_drain(base, err));
     fr_gpu_pool_trim(&queue->pool, 0);

@@ -136,37 +136,6 @@ static void release(fr_gpu *gpu, void *address) {
     fr_monitor_leave(&device->monitor);
 }
 
-/* Staging memory is ordinary memory, after a header that holds its size. */
-static fr_status allocate_staging(fr_gpu *gpu, size_t size_bytes, void **memory, fr_error *err) {
-    (void)gpu;
-    size_bytes = fr_size_add(size_bytes, FR_ALIGNMENT);
-    char *header = fr_allocate(&fr_system_allocator, size_bytes);
-    if (!header)
-        return fr_out_of_memory(err);
-    memcpy(header, &size_bytes, sizeof size_bytes);
-    *memory = header + FR_ALIGNMENT;
-    return FR_OK;
-}
-
-static void release_staging(fr_gpu *gpu, void *memory) {
-    (void)gpu;
-    char *header = (char *)memory - FR_ALIGNMENT;
-    size_t size_bytes;
-    memcpy(&size_bytes, header, sizeof size_bytes);
-    fr_release(&fr_system_allocator, header, size_bytes);
-}
-
-static fr_status check_address(fr_device *self, const void *address, fr_error *err) {
-    (void)address;
-    return fr_fail(err, FR_INVALID_ARGUMENT, "memory on %s has no addresses to wrap", self->name);
-}
-
-/* No other library has the device. */
-static fr_status synchronize(fr_device *self, fr_error *err) {
-    (void)self, (void)err;
-    return FR_OK;
-}
-
 /* ---- Pipelines ---- */
 
 /* Between entering and leaving. Gives NULL after a failure. */
@@ -289,8 +258,8 @@ static void describe_backend(fr_webgpu_device *device, int number) {
         .most_attention_depth = FR_WGSL_MOST_DEPTH,
         .allocate = allocate,
         .release = release,
-        .allocate_staging = allocate_staging,
-        .release_staging = release_staging,
+        .allocate_staging = fr_gpu_allocate_plain_staging,
+        .release_staging = fr_gpu_release_plain_staging,
         .compile = compile,
         .open_stream = fr_webgpu_open_stream,
         .close_stream = fr_webgpu_close_stream,
@@ -301,9 +270,9 @@ static void describe_backend(fr_webgpu_device *device, int number) {
     fr_gpu_init(&device->gpu, &device->backend, number);
     /* A dispatch may not read one part of a buffer while it writes another. */
     device->gpu.device.has_offsets = false;
-    device->gpu.device.check_address = check_address;
-    device->gpu.device.copy = fr_webgpu_copy;
-    device->gpu.device.synchronize = synchronize;
+    device->gpu.device.check_address = fr_gpu_refuse_address;
+    device->gpu.device.copy = fr_gpu_copy_in_stream;
+    device->gpu.device.synchronize = fr_gpu_await_nothing;
     fr_monitor_init(&device->monitor);
 }
 

@@ -42,7 +42,7 @@ fr_wgpu_binding fr_webgpu_locate(const fr_webgpu_device *device, const void *add
 fr_status fr_webgpu_compile_tuned(fr_webgpu_device *device, const fr_wgsl_tuned *tuned,
                                   void **compiled, fr_error *err);
 
-/* ---- stream.c: the backend's functions on streams, and the device's `copy` ---- */
+/* ---- stream.c: the backend's functions on streams ---- */
 
 fr_status fr_webgpu_open_stream(fr_gpu *gpu, const void *settings, fr_gpu_stream **stream,
                                 fr_error *err);
@@ -54,6 +54,5 @@ fr_status fr_webgpu_plan_product(fr_gpu_stream *stream, fr_gpu_product *product,
                                  fr_error *err);
 fr_status fr_webgpu_plan_attention(fr_gpu_stream *stream, fr_gpu_attention *attention,
                                    fr_error *err);
-fr_status fr_webgpu_copy(fr_device *self, const fr_transfer *transfer, fr_error *err);
 
 #endif

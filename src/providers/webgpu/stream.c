@@ -257,16 +257,3 @@ void fr_webgpu_close_stream(fr_gpu_stream *stream) {
     fr_arena_deinit(&s->arena);
     fr_release(&fr_system_allocator, s, sizeof *s);
 }
-
-fr_status fr_webgpu_copy(fr_device *self, const fr_transfer *transfer, fr_error *err) {
-    alignas(fr_transfer) fr_gpu_command list[1 + sizeof *transfer / sizeof(fr_gpu_command)] = {
-        {FR_GPU_TRANSFER, sizeof list}};
-    memcpy(list + 1, transfer, sizeof *transfer);
-    fr_gpu_stream *stream;
-    FR_TRY(fr_webgpu_open_stream((fr_gpu *)self, NULL, &stream, err));
-    fr_status status = fr_webgpu_submit(stream, list, sizeof list, err);
-    if (status == FR_OK)
-        status = fr_webgpu_wait(stream, err);
-    fr_webgpu_close_stream(stream);
-    return status;
-}

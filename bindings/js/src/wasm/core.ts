@@ -1,5 +1,6 @@
 /** The library as the calling thread sees it: checked calls, and memory for their arguments. */
 import { messageOf } from '../text.js';
+import { Devices } from './devices.js';
 import { type Address, type Exports, OK, type Status } from './exports.js';
 import { createMemory, encoder, Heap, WORD_BYTES } from './heap.js';
 import { instantiate } from './imports.js';
@@ -24,6 +25,7 @@ export class Core {
   private constructor(
     readonly api: Exports,
     readonly heap: Heap,
+    readonly devices: Devices,
   ) {
     api._initialize();
     this.#error = this.allocate(ERROR_BYTES);
@@ -37,17 +39,20 @@ export class Core {
   ): Promise<Core> {
     const heap = new Heap(createMemory());
     const shouldStop = (): boolean => !!core.stopFlag && Atomics.load(core.stopFlag, 0) !== 0;
-    const api = await instantiate(module, heap, services, { index: 0, defaultCount, shouldStop });
+    const devices = new Devices(heap, services.drivers);
+    const thread = { index: 0, defaultCount, shouldStop };
+    const api = await instantiate(module, heap, services, thread, devices);
     const version = heap.text(api.fr_version());
     if (version !== FERRULE_VERSION) {
       throw new Error(`the .wasm file is of Ferrule ${version}, not ${FERRULE_VERSION}`);
     }
-    const core: Core = new Core(api, heap);
+    const core: Core = new Core(api, heap, devices);
     return core;
   }
 
   /** Makes a call that takes an fr_error, and throws what it reports. */
   check(call: (error: Address) => Status): void {
+    if (this.fault) throw this.fault;
     let status: Status;
     try {
       status = call(this.#error);
@@ -79,6 +84,17 @@ export class Core {
     const scope = new Scope(this);
     try {
       return work(scope);
+    } finally {
+      scope.close();
+    }
+  }
+
+  /** The same, for work that waits for a device. */
+  async scopedAsync<Result>(work: (scope: Scope) => Promise<Result>): Promise<Result> {
+    if (this.fault) throw this.fault;
+    const scope = new Scope(this);
+    try {
+      return await work(scope);
     } finally {
       scope.close();
     }

@@ -7,6 +7,7 @@ import { Peer } from './peer.js';
 import type { Platform } from './platform.js';
 import { proxyEngine } from './proxy.js';
 import { Runner } from './runner.js';
+import { StopFlags } from './stop-flags.js';
 import { chooseVariant, type Variant } from './variants.js';
 import type { OwnerMethods, WorkerMethods } from './worker.js';
 
@@ -53,14 +54,15 @@ function localEngine(runner: Runner, readsFiles: boolean): Engine {
   return {
     kind: 'wasm',
     readsFiles,
-    checkProvider: (name) => runner.checkProvider(name),
+    checkProvider: (provider) => runner.checkProvider(provider),
     async load(request) {
       const session = await runner.load(request);
+      // Unless it waits for a GPU, a run has ended before anything could stop it.
+      const stopFlags = new StopFlags(session.gpu && ArrayBuffer);
       return {
         ports: session.ports,
-        run: (run) => promised(() => session.run(run)),
-        // A run has ended before anything could ask for that.
-        cancel: () => undefined,
+        run: (run) => stopFlags.during(run.id, (flag) => session.run(run, flag)),
+        cancel: stopFlags.raise,
         endProfiling: () => promised(session.endProfiling.bind(session)),
         release: () => promised(session.release.bind(session)),
       };

@@ -1,4 +1,4 @@
-/** The module's exports: ferrule.h, bindings/js/wasm/glue.c and src/base/wasm/pool.c. */
+/** The module's exports: ferrule.h, wasm/glue.c, src/session/run.h and src/base/wasm/pool.c. */
 
 /** A returned address is signed, and needs `>>> 0` before JavaScript reads from it. */
 export type Address = number;
@@ -8,6 +8,7 @@ export const OK = 0;
 export const FAIL = 1;
 export const INVALID_ARGUMENT = 2;
 export const NO_SUCH_FILE = 3;
+export const PROVIDER_FAIL = 11;
 
 export interface Exports {
   readonly __stack_pointer: WebAssembly.Global;
@@ -66,15 +67,20 @@ export interface Exports {
     error: Address,
   ): Status;
   fr_session_destroy(session: Address): void;
-  fr_session_run_with(
+  fr_session_end_profiling(session: Address, path: Address, error: Address): Status;
+
+  fr_run_begin(
     session: Address,
     options: Address,
     feeds: Address,
     feedCount: number,
     outputNames: Address,
+    outputDevices: Address,
     outputCount: number,
     outputs: Address,
+    run: Address,
     error: Address,
   ): Status;
-  fr_session_end_profiling(session: Address, path: Address, error: Address): Status;
+  fr_run_resume(run: Address, error: Address): Status;
+  fr_run_abandon(run: Address): void;
 }

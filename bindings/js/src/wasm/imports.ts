@@ -1,5 +1,6 @@
 /** One thread's instance of the module, with what src/base/wasm/host.h and the glue import. */
 import { messageOf, printable } from '../text.js';
+import { Devices } from './devices.js';
 import {
   type Address,
   type Exports,
@@ -102,17 +103,20 @@ export async function instantiate(
   heap: Heap,
   services: Services,
   thread: Thread,
+  devices = new Devices(heap),
 ): Promise<Exports> {
   const blocks = mayBlock(heap);
   const { exports } = await WebAssembly.instantiate(module, {
     env: { memory: heap.memory },
     wasi_snapshot_preview1: wasiImports(heap),
+    device: devices.imports(),
     ferrule: {
       ...fileImports(heap, services.files),
       thread_index: () => thread.index,
       thread_count: () => thread.defaultCount,
       may_block: () => blocks,
       should_stop: () => thread.shouldStop(),
+      chosen_device: (provider: Address) => devices.chosenNumber(provider),
       log(severity: number, logid: Address, message: Address): void {
         const label = `${'VIWEF'.charAt(severity)} ferrule ${heap.text(logid)}`.trimEnd();
         services.print(severity, printable(`[${label}] ${heap.text(message)}`));

@@ -1,4 +1,5 @@
 /** What differs between Node.js and a browser. */
+import type { Drivers } from './devices.js';
 import type { Channel } from './peer.js';
 
 /** A failure is thrown; a `code` of ENOENT says that there is no such file. */
@@ -16,6 +17,7 @@ export interface Files {
 /** What any thread needs. */
 export interface Services {
   readonly files: Files;
+  readonly drivers?: Drivers;
   print(severity: number, line: string): void;
 }
 

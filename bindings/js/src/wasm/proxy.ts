@@ -1,13 +1,20 @@
 /** The engine of env.wasm.proxy: a worker calls the library, and this thread stays free. */
-import type { Engine, EngineSession, Feed, LoadRequest, Ports } from '../engine.js';
+import type { Engine, EngineSession, Feed, LoadRequest, Ports, Provider } from '../engine.js';
 import { bytesOf } from '../files.js';
 import type { Peer } from './peer.js';
+import { StopFlags } from './stop-flags.js';
 import type { WorkerMethods } from './worker.js';
 
 type Worker = Peer<WorkerMethods>;
 
+/** Such as a GPUDevice or a canvas cannot be sent. */
+function copyOfProvider({ name, options }: Provider): Provider {
+  const scalars = Object.entries(options).filter(([, value]) => Object(value) !== value);
+  return { name, options: Object.fromEntries(scalars) };
+}
+
 /** What is sent leaves this thread, so the user's buffers are copied first. */
-function copyOfLoad({ model, settings, externalFiles }: LoadRequest): LoadRequest {
+function copyOfLoad({ model, provider, settings, externalFiles }: LoadRequest): LoadRequest {
   const copies = new Map<Uint8Array, Uint8Array>();
   const copyOf = (bytes: Uint8Array): Uint8Array => {
     const copy = copies.get(bytes) ?? bytesOf(bytes).slice();
@@ -16,6 +23,7 @@ function copyOfLoad({ model, settings, externalFiles }: LoadRequest): LoadReques
   };
   return {
     model: typeof model === 'string' ? model : copyOf(model),
+    provider: copyOfProvider(provider),
     settings,
     externalFiles: externalFiles.map(({ name, bytes }) => ({ name, bytes: copyOf(bytes) })),
   };
@@ -27,23 +35,14 @@ function copyOfFeed(feed: Feed): Feed {
 
 function sessionIn(worker: Worker, id: number, ports: Ports, sharesMemory: boolean): EngineSession {
   // A busy worker reads no messages, so only shared memory can stop its run.
-  const stopFlags = new Map<number, Int32Array>();
+  const stopFlags = new StopFlags(sharesMemory ? SharedArrayBuffer : undefined);
   return {
     ports,
-    async run(request) {
-      const flag = sharesMemory ? new Int32Array(new SharedArrayBuffer(4)) : undefined;
-      if (flag) stopFlags.set(request.id, flag);
-      try {
-        const feeds = request.feeds.map(copyOfFeed);
-        return await worker.call('run', id, { ...request, feeds }, flag);
-      } finally {
-        stopFlags.delete(request.id);
-      }
-    },
-    cancel(runId) {
-      const flag = stopFlags.get(runId);
-      if (flag) Atomics.store(flag, 0, 1);
-    },
+    run: (request) =>
+      stopFlags.during(request.id, (flag) =>
+        worker.call('run', id, { ...request, feeds: request.feeds.map(copyOfFeed) }, flag),
+      ),
+    cancel: stopFlags.raise,
     endProfiling: () => worker.call('endProfiling', id),
     release: async () => {
       if (!worker.fault) await worker.call('release', id);
@@ -56,7 +55,7 @@ export function proxyEngine(worker: Worker, readsFiles: boolean, sharesMemory: b
   return {
     kind: 'wasm',
     readsFiles,
-    checkProvider: (name) => worker.call('checkProvider', name),
+    checkProvider: (provider) => worker.call('checkProvider', copyOfProvider(provider)),
     async load(request) {
       const id = sessionCount++;
       const ports = await worker.call('load', id, copyOfLoad(request));

@@ -1,5 +1,5 @@
 /** Keeps the module's instance and its helper threads, on whichever thread calls the library. */
-import type { LoadRequest, Setting } from '../engine.js';
+import type { LoadRequest, Provider, Setting } from '../engine.js';
 import { messageOf, printable } from '../text.js';
 import { Core } from './core.js';
 import type { Address } from './exports.js';
@@ -47,11 +47,16 @@ export class Runner {
     private readonly crew: Crew,
   ) {}
 
-  async checkProvider(name: string): Promise<void> {
+  async checkProvider(provider: Provider): Promise<void> {
     const { core } = await this.#soundInstance();
+    const opened = await core.devices.open(provider).catch((cause: unknown) => {
+      const message = `the ${provider.name} provider is not available: ${messageOf(cause)}`;
+      throw new Error(message, { cause });
+    });
+    if (opened) return;
     core.scoped((scope) => {
-      const text = scope.text(name);
-      core.check((error) => core.api.fr_provider_check(text, error));
+      const name = scope.text(provider.name);
+      core.check((error) => core.api.fr_provider_check(name, error));
     });
   }
 
@@ -68,7 +73,7 @@ export class Runner {
       ['intra_op_num_threads', String(intra)],
       ['inter_op_num_threads', String(inter)],
     ];
-    return new Session(instance.core, { ...request, settings });
+    return Session.load(instance.core, { ...request, settings });
   }
 
   /** After a trap or a failed start, new sessions get a new instance. */

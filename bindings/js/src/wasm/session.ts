@@ -1,9 +1,10 @@
-/** An fr_session in the module's memory. Every method works to its end on the calling thread. */
+/** An fr_session in the module's memory. It works on the calling thread, and waits only for a GPU. */
 import type { LoadRequest, Output, Port, Ports, RunRequest, Setting } from '../engine.js';
 import type { Core, Scope } from './core.js';
+import type { OpenedDevice } from './devices.js';
 import type { Address } from './exports.js';
 import { WORD_BYTES } from './heap.js';
-import { destroyWith, readTensor, writeTensor } from './values.js';
+import { readTensor, writeTensor } from './values.js';
 
 /** What the glue's read_port writes. */
 enum PortWord {
@@ -34,7 +35,7 @@ function makeOptions(
   return options;
 }
 
-function load(scope: Scope, { model, settings, externalFiles }: LoadRequest): Address {
+function create(scope: Scope, { model, settings, externalFiles }: LoadRequest): Address {
   const { core } = scope;
   const options = makeOptions(scope, 'options', settings);
   core.api.log_to_host(options);
@@ -57,16 +58,18 @@ function load(scope: Scope, { model, settings, externalFiles }: LoadRequest): Ad
 
 export class Session {
   readonly ports: Ports;
-  readonly core: Core;
   readonly #handle: Address;
   /** The session's own copies of its ports' names, which spare each run from making them. */
   readonly #names = new Map<string, Address>();
 
-  constructor(core: Core, request: LoadRequest) {
-    this.core = core;
+  private constructor(
+    readonly core: Core,
+    readonly gpu: OpenedDevice | undefined,
+    request: LoadRequest,
+  ) {
     [this.#handle, this.ports] = core.scoped((scope) => {
       const words = scope.allocate(PortWord.Count * WORD_BYTES);
-      const handle = load(scope, request);
+      const handle = create(scope, request);
       const read = (role: number): Port[] => {
         const ports: Port[] = [];
         while (core.api.read_port(handle, role, ports.length, words)) ports.push(this.#port(words));
@@ -76,44 +79,73 @@ export class Session {
     });
   }
 
-  run({ feeds, fetches, settings }: RunRequest, stopFlag?: Int32Array): (Output | null)[] {
+  static async load(core: Core, request: LoadRequest): Promise<Session> {
+    const gpu = await core.devices.open(request.provider);
+    if (!gpu) return new Session(core, gpu, request);
+    let session!: Session;
+    try {
+      await core.devices.use(gpu, () => (session = new Session(core, gpu, request)));
+    } catch (error) {
+      (session as Session | undefined)?.release();
+      throw error;
+    }
+    return session;
+  }
+
+  run({ feeds, fetches, settings }: RunRequest, stopFlag?: Int32Array): Promise<(Output | null)[]> {
     const { core } = this;
-    return core.scoped((scope) => {
+    return core.scopedAsync(async (scope) => {
       const options = stopFlag || settings.length ? makeOptions(scope, 'run_options', settings) : 0;
       if (stopFlag) core.api.poll_host(options);
-      core.stopFlag = stopFlag;
       const values = feeds.map((feed) => [feed.name, writeTensor(scope, feed)] as const);
-      return this.runValues(scope, values, fetches, options).map((it) => readTensor(core, it));
+      const outputs = await this.runValues(scope, values, fetches, { options, stopFlag });
+      return outputs.map((output) => readTensor(core, output));
     });
   }
 
   /** From fr_values to fr_values, which live as long as the scope. */
-  runValues(
+  async runValues(
     scope: Scope,
     feeds: readonly (readonly [name: string, value: Address])[],
     fetches: readonly string[],
-    options: Address = 0,
-  ): Address[] {
-    const { api, heap } = this.core;
+    { options = 0, stopFlag }: { options?: Address; stopFlag?: Int32Array } = {},
+  ): Promise<Address[]> {
+    const { core, gpu } = this;
+    const { api, heap } = core;
     const nameOf = (name: string): Address => this.#names.get(name) ?? scope.text(name);
-    const words = fetches.map(nameOf);
-    for (const [name, value] of feeds) words.push(nameOf(name), value);
-    const names = scope.words(words);
-    const given = names + fetches.length * WORD_BYTES;
-    const outputs = scope.allocate(fetches.length * WORD_BYTES);
-    this.core.check((error) =>
-      api.fr_session_run_with(
-        this.#handle,
-        options,
-        given,
-        feeds.length,
-        names,
-        fetches.length,
-        outputs,
-        error,
-      ),
-    );
-    return fetches.map((_, index) => destroyWith(scope, heap.word(outputs, index)));
+    const names = scope.words(fetches.map(nameOf));
+    const given = scope.words(feeds.flatMap(([name, value]) => [nameOf(name), value]));
+    const outputs = scope.words(fetches.map(() => 0));
+    const run = scope.words([0]);
+    scope.defer(() => {
+      api.fr_run_abandon(run);
+      for (const index of fetches.keys()) api.fr_value_destroy(heap.word(outputs, index));
+    });
+
+    const advance = (): void => {
+      core.stopFlag = stopFlag;
+      core.check((error) =>
+        heap.word(run)
+          ? api.fr_run_resume(run, error)
+          : api.fr_run_begin(
+              this.#handle,
+              options,
+              given,
+              feeds.length,
+              names,
+              0,
+              fetches.length,
+              outputs,
+              run,
+              error,
+            ),
+      );
+    };
+    if (!gpu) advance();
+    else
+      do await core.devices.use(gpu, advance);
+      while (heap.word(run));
+    return fetches.map((_, index) => heap.word(outputs, index));
   }
 
   endProfiling(): void {

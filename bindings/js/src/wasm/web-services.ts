@@ -30,6 +30,7 @@ export function webServices(
         if (keeps && parts) deliver(path, parts);
       },
     },
+    drivers: {},
     print(severity, line) {
       console[CONSOLE_METHODS[severity] ?? 'error'](line);
     },

@@ -1,5 +1,5 @@
 /** A worker's side: it becomes either a helper thread or the proxy that calls the library. */
-import type { LoadRequest, Output, Ports, RunRequest } from '../engine.js';
+import type { LoadRequest, Output, Ports, Provider, RunRequest } from '../engine.js';
 import { Heap } from './heap.js';
 import { instantiate } from './imports.js';
 import { type Channel, Peer } from './peer.js';
@@ -46,8 +46,8 @@ export class WorkerMethods {
     });
   }
 
-  async checkProvider(name: string): Promise<void> {
-    await this.#startedRunner().checkProvider(name);
+  async checkProvider(provider: Provider): Promise<void> {
+    await this.#startedRunner().checkProvider(provider);
   }
 
   async load(id: number, request: LoadRequest): Promise<Ports> {
@@ -56,7 +56,11 @@ export class WorkerMethods {
     return session.ports;
   }
 
-  run(id: number, request: RunRequest, stopFlag: Int32Array | undefined): (Output | null)[] {
+  run(
+    id: number,
+    request: RunRequest,
+    stopFlag: Int32Array | undefined,
+  ): Promise<(Output | null)[]> {
     return this.#session(id).run(request, stopFlag);
   }
 
