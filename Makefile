@@ -149,6 +149,7 @@ bench: $(VENV)/has-bench
 	$(call build,build/release,$(WITH_TESTS))
 	PYTHONPATH="$(CURDIR)/build/release/python" $(BIN)/python -m bench $(ARGS)
 	PYTHONPATH="$(CURDIR)/build/release/python" $(BIN)/python -m bench.sessions
+	PYTHONPATH="$(CURDIR)/build/release/python" $(BIN)/python -m bench.trees
 
 bench-node: all
 bench-node bench-web: bench-%: js $(VENV)/has-test

@@ -108,6 +108,35 @@ def test_regressor(name):
     np.testing.assert_allclose(values.ravel(), estimator.predict(unseen), rtol=1e-4)
 
 
+def scores_of(model, x):
+    """The last output, which is the same for a row alone and whatever the number of threads."""
+    blob, options = model.SerializeToString(), ferrule.SessionOptions()
+    options.intra_op_num_threads = 1
+    alone = ferrule.InferenceSession(blob, options)
+    options.intra_op_num_threads = 3
+    scores, _ = plain(ferrule.InferenceSession(blob, options).run(None, {"X": x})[-1])
+    rows = [plain(alone.run(None, {"X": row[None]})[-1])[0] for row in x]
+    np.testing.assert_array_equal(np.concatenate(rows), scores)
+    return scores
+
+
+def assert_predicts_as(estimator, model, x):
+    """On every row, to within the rounding of the exported weights."""
+    is_classifier = hasattr(estimator, "predict_proba")
+    expected = estimator.predict_proba(x) if is_classifier else estimator.predict(x)
+    scores = scores_of(model, x).reshape(expected.shape)
+    np.testing.assert_allclose(scores, expected, rtol=1e-5, atol=1e-6 * np.abs(expected).max())
+
+
+@pytest.mark.parametrize("task", ["binary", "classes", "regression"])
+@pytest.mark.parametrize("family", ["RandomForest", "ExtraTrees", "GradientBoosting"])
+def test_trees_predict_as_scikit_learn(family, task):
+    x, y, unseen = load(task)
+    kind = "Regressor" if task == "regression" else "Classifier"
+    estimator = getattr(ensemble, family + kind)(n_estimators=20, random_state=0).fit(x, y)
+    assert_predicts_as(estimator, skl2onnx.to_onnx(estimator, x, target_opset=OPSETS), unseen)
+
+
 def test_neighbours_through_cdist():
     x, y, unseen = load("classes")
     estimator = scaled(KNeighborsClassifier(3)).fit(x, y)
@@ -186,7 +215,6 @@ def test_hashed_features():
     assert (assert_agrees(model, {"words": words}) == hasher.transform(words).toarray()).all()
 
 
-@pytest.mark.full
 @pytest.mark.parametrize("task", ["binary", "classes", "regression"])
 @pytest.mark.parametrize("library", ["lightgbm", "xgboost"])
 def test_boosting_libraries(library, task):
@@ -196,6 +224,9 @@ def test_boosting_libraries(library, task):
     from onnxmltools.convert.common.data_types import FloatTensorType
 
     x, y, unseen = load(task)
+    # LightGBM splits halfway between two values, in double, and its exporter rounds that to
+    # float32. Among whole numbers the rounding moves no row to the other side.
+    x, unseen = (np.round(100 * rows / x.std(0)) for rows in (x, unseen))
     rng = np.random.default_rng(0)
     x[:, 0] = (y.astype(int) * 5 + rng.integers(3, size=len(y))) % 11  # a category that matters
     unseen[:, 0] = rng.integers(11, size=len(unseen))
@@ -211,6 +242,5 @@ def test_boosting_libraries(library, task):
         estimator = getattr(xgboost, f"XGB{kind}")(n_estimators=30, n_jobs=1).fit(x, y)
     types = [("X", FloatTensorType([None, x.shape[1]]))]
     model = getattr(onnxmltools, f"convert_{library}")(estimator, initial_types=types)
-    predictions = assert_agrees(model, {"X": unseen})
-    # The exporter rounds thresholds to float32, which sends the odd row the other way.
-    assert np.isclose(predictions.ravel(), estimator.predict(unseen), rtol=1e-4).mean() > 0.98
+    assert_agrees(model, {"X": unseen})
+    assert_predicts_as(estimator, model, unseen)

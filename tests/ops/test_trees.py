@@ -1,6 +1,7 @@
 """The tree ensembles, against a plain walk in Python and against onnxruntime."""
 
 import dataclasses
+import itertools
 import operator
 
 import numpy as np
@@ -248,6 +249,103 @@ def test_chains_of_equalities_that_share_a_child():
     check("TreeEnsembleRegressor", [x], listed_by_id([tree], "target"), expected=expected, **ML)
 
 
+def test_a_ring_of_equalities_is_a_cycle():
+    attrs = listed_by_id(
+        [Branch(4, 0, [1], False, [stump({0: 1.0}, {0: 2.0}), {0: 3.0}])], "target"
+    )
+    attrs["nodes_modes"][1] = "BRANCH_EQ"
+    attrs["nodes_falsenodeids"][1], attrs["nodes_truenodeids"][1] = 0, 4
+    with pytest.raises(ferrule.InvalidGraph, match=r"'tested'.*cycle through node 0 of tree 0"):
+        run("TreeEnsembleRegressor", [np.zeros((1, 1), np.float32)], attrs, **ML)
+
+
+def assert_walks(trees, x, targets=1, attribute_dtype=np.float64):
+    """Exactly, in one batch and in batches too small for a tile, on one thread and on several."""
+    attrs = listed_by_position(trees, attribute_dtype) | {"n_targets": targets}
+    model, _ = node_model("TreeEnsemble", [x], attrs, dynamic=True, **ML5)
+    expected = predict(trees, x, targets).astype(x.dtype)
+    for threads in (1, 3):
+        opened = session(model, threads=threads)
+        for rows in (len(x), 7):
+            assert_matches(opened.run(None, {"x0": x[:rows]}), [expected[:rows]], 0, 0)
+
+
+def whole_weight(rng, target=0):
+    """A leaf whose sums are exact in any order."""
+    return {target: float(rng.integers(-1000, 1000))}
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("mode", range(6))
+def test_thresholds_at_and_between_floats(mode, dtype):
+    single = np.finfo(np.float32)
+    limits = np.float64([0, 1, 0.1, 1e-60, single.smallest_subnormal, single.max, 1e300, np.inf])
+    limits = np.concatenate([limits, -limits])
+    with np.errstate(over="ignore"):
+        x = np.append(limits, [np.nan, -np.nan]).astype(dtype)
+        x = np.concatenate([x, np.nextafter(x, dtype(np.inf)), np.nextafter(x, dtype(-np.inf))])
+    cases = itertools.product(limits.tolist(), [False, True])
+    trees = [
+        Branch(mode, 0, [limit], missing, [{target: 1.0}, {target: 2.0}])
+        for target, (limit, missing) in enumerate(cases)
+    ]
+    assert_walks(trees, x[:, None], len(trees))
+
+
+@pytest.mark.parametrize("categories", [30, 31, 32, 62, 63, 400])
+def test_sets_of_many_categories(categories):
+    rng = np.random.default_rng(categories)
+    values = np.arange(categories) / 10
+
+    def split(members, children):
+        return Branch(6, 0, members.tolist(), bool(rng.integers(2)), children)
+
+    def tree(depth):
+        if not depth:
+            return whole_weight(rng)
+        return split(rng.choice(values, rng.integers(1, 40)), [tree(depth - 1), tree(depth - 1)])
+
+    trees = [split(values, [tree(0), tree(0)]), *(tree(3) for _ in range(10))]
+    assert_walks(trees, np.concatenate([[np.nan, -1, 99], values, values + 0.05])[:, None])
+
+
+@pytest.mark.parametrize("mode", [0, 6])
+def test_rows_leave_a_lopsided_tree_at_every_depth(mode):
+    rng = np.random.default_rng(0)
+    trees = []
+    for index in range(11):
+        tree = whole_weight(rng, index % 3)
+        for level in reversed(range(5 * index + 1)):
+            leaf = whole_weight(rng, index % 3)
+            tree = Branch(mode, index % 2, [level], level == 20, [tree, leaf])
+        trees.append(tree)
+    x = rng.choice([np.nan, *range(60)], (1100, 2)).astype(np.float32)
+    assert_walks(trees, x, 3, np.float32)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("tree_count", [1, 12])
+def test_far_more_features_than_steps(tree_count, dtype):
+    rng = np.random.default_rng(0)
+    features = 2000
+
+    def tree(depth):
+        if not depth:
+            return whole_weight(rng)
+        test = int(rng.integers(7)), int(rng.integers(features)), [float(rng.choice([0, 0.1, 1]))]
+        return Branch(*test, bool(rng.integers(2)), [tree(depth - 1), tree(depth - 1)])
+
+    x = rng.choice([np.nan, -1, 0, 0.1, 1, 2], (45, features)).astype(dtype)
+    assert_walks([tree(8) for _ in range(tree_count)], x)
+
+
+def test_trees_that_are_one_leaf():
+    attrs = listed_by_id([{0: 1.5}, {1: 0.0}, {1: 2.0}], "target") | {"n_targets": 2}
+    for rows in (1, 9):
+        x, expected = np.zeros((rows, 1), np.float32), np.float32([[1.5, 2]] * rows)
+        check("TreeEnsembleRegressor", [x], attrs, expected=[expected], **ML)
+
+
 def test_a_very_deep_tree_whose_paths_all_meet():
     depth = 50_000
     following = [*range(1, depth), 0]
@@ -279,8 +377,8 @@ def test_scores_depend_on_neither_batch_nor_threads():
     ("change", "message"),
     [
         ({"nodes_truenodeids": [9, 0, 0]}, "names node 9 of tree 0"),
-        ({"nodes_truenodeids": [0, 0, 0]}, "cycle"),
-        ({"nodes_modes": ["BRANCH_LT", "BRANCH_LT", "LEAF"]}, "cycle"),
+        ({"nodes_truenodeids": [0, 0, 0]}, "cycle through node 0 of tree 0"),
+        ({"nodes_modes": ["BRANCH_LT", "BRANCH_LT", "LEAF"]}, "cycle through node 0 of tree 0"),
         ({"nodes_modes": ["BRANCH", "LEAF", "LEAF"]}, "'BRANCH', which is not a known mode"),
         ({"nodes_nodeids": [0, 1, 1]}, "listed twice"),
         ({"nodes_nodeids": [0, 1, 2**40]}, "beyond 32 bits"),
@@ -303,8 +401,9 @@ def test_bad_trees(change, message):
     ("change", "message"),
     [
         ({"tree_roots": [2]}, "'tree_roots' holds 2"),
-        ({"nodes_falseleafs": [0, 0], "nodes_falsenodeids": [1, 0]}, "cycle"),
-        ({"nodes_truenodeids": [3, 0]}, "'nodes_truenodeids' holds 3"),
+        ({"nodes_falseleafs": [0, 0], "nodes_falsenodeids": [1, 1]}, "cycle through node 1$"),
+        ({"nodes_falseleafs": [0, 0], "nodes_falsenodeids": [1, 0]}, "cycle through node 0$"),
+        ({"nodes_truenodeids": [3, 0]}, "'nodes_truenodeids' leads from node 0 to leaf 3, which"),
         ({"nodes_trueleafs": [1]}, "'nodes_trueleafs' must have 2"),
         ({"leaf_targetids": [0, 0, 4]}, "'leaf_targetids' holds 4"),
         ({"nodes_modes": numpy_helper.from_array(np.uint8([0, 7]))}, "holds 7"),

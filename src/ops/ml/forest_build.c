@@ -1,13 +1,26 @@
-/* Compiles tests into nodes, and checks that every walk ends. */
-#include <stdlib.h>
+/* Collects a draft, checks that every walk in it ends, and packs it. */
+#include "ops/ml/forest_build.h"
 
-#include "ops/ml/forest.h"
+/* Of nodes and votes, so that a position among the packed words takes 32 bits. */
+#define MOST_ITEMS ((size_t)1 << 28)
 
-/* Of nodes, votes and features, so that their indices take 32 bits. */
-#define MOST_ITEMS ((size_t)INT32_MAX)
+/* Looking for the walks that go on costs about two steps. */
+#define LEAST_SAVED_STEPS 3
 
-/* Cycles for one step of a walk, and for adding up a leaf (Zen 3). */
-#define STEP_COST 4
+/* In place of the one target of all votes below a node. */
+#define NO_TARGET UINT32_MAX
+#define MIXED_TARGETS (UINT32_MAX - 1)
+
+typedef enum progress { UNSEEN, ON_PATH, DONE } progress;
+
+/* What lies at and below a node. */
+typedef struct subtree {
+    uint32_t depth;
+    uint32_t leaf_count; /* a shared leaf counts for each way to it, up to MOST_ITEMS */
+    uint32_t target;
+    uint32_t children; /* their position among the words, once they have one */
+    progress progress;
+} subtree;
 
 static fr_status check_size(fr_forest_draft *draft, size_t count, const char *what) {
     if (count <= MOST_ITEMS)
@@ -15,92 +28,30 @@ static fr_status check_size(fr_forest_draft *draft, size_t count, const char *wh
     return fr_fail(draft->parser->err, FR_INVALID_GRAPH, "has more than %zu %s", MOST_ITEMS, what);
 }
 
-fr_status fr_forest_reserve(fr_forest_draft *draft, size_t node_count, size_t equality_count) {
-    draft->node_capacity = fr_size_add(node_count, fr_size_mul(equality_count, 2));
-    FR_TRY(check_size(draft, draft->node_capacity, "nodes"));
-    draft->nodes = FR_NEW(draft->lasting, fr_tree_node, draft->node_capacity);
-    if (!draft->nodes)
-        return fr_out_of_memory(draft->parser->err);
+fr_status fr_forest_reserve(fr_forest_draft *draft, size_t node_count, size_t branch_count,
+                            size_t member_count) {
+    const size_t capacity = fr_size_add(node_count, fr_size_mul(member_count, 2));
+    FR_TRY(check_size(draft, capacity, "nodes"));
+    draft->nodes = FR_NEW(draft->parser->arena, fr_draft_node, capacity);
+    draft->branches = FR_NEW(draft->parser->arena, fr_draft_branch, branch_count);
     draft->node_count = node_count;
-    for (uint32_t i = 0; i < node_count; i++)
-        draft->nodes[i] = (fr_tree_node){.next = {i, i, i}};
-    return FR_OK;
-}
-
-/* x < limit exactly when x <= just_below(limit). Nothing is at most NaN. */
-static double just_below(double limit) {
-    return limit == -INFINITY ? NAN : nextafter(limit, -INFINITY);
-}
-
-static fr_tree_node make_test(const fr_branch *branch, double threshold, uint32_t at_most,
-                              uint32_t above) {
-    const uint32_t missing = branch->missing_is_true ? branch->if_true : branch->if_false;
-    return (fr_tree_node){.threshold = threshold,
-                          .feature = (uint32_t)branch->feature,
-                          .next = {at_most, above, missing}};
-}
-
-static uint32_t add_node(fr_forest_draft *draft, fr_tree_node node) {
-    draft->nodes[draft->node_count] = node;
-    return (uint32_t)draft->node_count++;
-}
-
-/* The top of a binary search among some sorted values; the rest of it goes into new nodes. */
-static fr_tree_node make_search(fr_forest_draft *draft, const fr_branch *branch,
-                                const double *values, size_t count) {
-    const bool is_negated = branch->mode == FR_BRANCH_NEQ;
-    const uint32_t found = is_negated ? branch->if_false : branch->if_true;
-    const uint32_t absent = is_negated ? branch->if_true : branch->if_false;
-    if (!count)
-        return make_test(branch, 0, absent, absent);
-    const size_t middle = count / 2, upper_count = count - middle - 1;
-    const uint32_t lower =
-        middle ? add_node(draft, make_search(draft, branch, values, middle)) : absent;
-    const uint32_t upper =
-        upper_count ? add_node(draft, make_search(draft, branch, values + middle + 1, upper_count))
-                    : absent;
-    const uint32_t not_lower = add_node(draft, make_test(branch, values[middle], found, upper));
-    return make_test(branch, just_below(values[middle]), lower, not_lower);
-}
-
-static int compare_doubles(const void *a, const void *b) {
-    const double x = *(const double *)a, y = *(const double *)b;
-    return (x > y) - (x < y);
-}
-
-static fr_tree_node compile_branch(fr_forest_draft *draft, const fr_branch *branch) {
-    size_t count = 0; /* of the values that anything can compare with */
-    for (size_t i = 0; i < branch->value_count; i++)
-        if (!isnan(branch->values[i]))
-            branch->values[count++] = branch->values[i];
-    if (!count || branch->mode >= FR_BRANCH_EQ) {
-        if (count > 1)
-            qsort(branch->values, count, sizeof(double), compare_doubles);
-        return make_search(draft, branch, branch->values, count);
-    }
-    const bool equal_is_above = branch->mode == FR_BRANCH_LT || branch->mode == FR_BRANCH_GTE;
-    const double threshold = equal_is_above ? just_below(branch->values[0]) : branch->values[0];
-    if (branch->mode == FR_BRANCH_LEQ || branch->mode == FR_BRANCH_LT)
-        return make_test(branch, threshold, branch->if_true, branch->if_false);
-    return make_test(branch, threshold, branch->if_false, branch->if_true);
-}
-
-static fr_status report_cycle(fr_forest_draft *draft) {
-    return fr_fail(draft->parser->err, FR_INVALID_GRAPH, "the branches of a tree form a cycle");
+    return draft->nodes && draft->branches ? FR_OK : fr_out_of_memory(draft->parser->err);
 }
 
 fr_status fr_forest_set_branch(fr_forest_draft *draft, uint32_t node, const fr_branch *branch) {
-    FR_TRY(fr_attr_expect_below(draft->parser, "nodes_featureids", branch->feature, MOST_ITEMS));
-    if (branch->if_true == node || branch->if_false == node)
-        return report_cycle(draft);
+    FR_TRY(fr_attr_expect_below(draft->parser, "nodes_featureids", branch->feature, INT32_MAX));
     fr_scoring *scoring = &draft->forest->scoring;
     scoring->least_features = FR_MAX(scoring->least_features, (size_t)branch->feature + 1);
-    const fr_tree_node compiled = compile_branch(draft, branch);
-    draft->nodes[node] = compiled;
+    fr_branch kept = *branch;
+    kept.value_count = 0; /* of the values that anything can compare with */
+    for (size_t i = 0; i < branch->value_count; i++)
+        if (!isnan(branch->values[i]))
+            kept.values[kept.value_count++] = branch->values[i];
+    draft->branches[draft->branch_count++] = (fr_draft_branch){kept, node};
     return FR_OK;
 }
 
-fr_status fr_forest_add_vote(fr_forest_draft *draft, fr_vote vote) {
+fr_status fr_forest_add_vote(fr_forest_draft *draft, fr_draft_vote vote) {
     /* Most weights of a random forest's leaves are zero. */
     if (vote.weight == 0 && fr_forest_adds(draft->forest))
         return FR_OK;
@@ -110,79 +61,205 @@ fr_status fr_forest_add_vote(fr_forest_draft *draft, fr_vote vote) {
 }
 
 fr_status fr_forest_add_tree(fr_forest_draft *draft, uint32_t root) {
-    return FR_PUSH(draft->parser->arena, &draft->trees, (fr_tree){.root = root})
-               ? FR_OK
+    return FR_PUSH(draft->parser->arena, &draft->roots, root)
+               ? check_size(draft, draft->roots.count, "trees")
                : fr_out_of_memory(draft->parser->err);
 }
 
-static bool is_leaf(const fr_forest_draft *draft, uint32_t node) {
-    return draft->nodes[node].next[0] == node;
+static bool is_leaf(const fr_draft_node *node) {
+    return node->column == 0;
 }
 
-/* Lists each node after all that lead to it; those on or behind a cycle are left out. Uses up
- * `parent_counts`, which starts zeroed. */
-static size_t sort_nodes(const fr_forest_draft *draft, uint32_t *parent_counts, uint32_t *order) {
-    for (uint32_t node = 0; node < draft->node_count; node++)
-        for (int side = 0; side < FR_SIDE_COUNT && !is_leaf(draft, node); side++)
-            parent_counts[draft->nodes[node].next[side]]++;
-    size_t count = 0;
-    for (uint32_t node = 0; node < draft->node_count; node++)
-        if (!parent_counts[node])
-            order[count++] = node;
-    for (size_t i = 0; i < count; i++)
-        for (int side = 0; side < FR_SIDE_COUNT && !is_leaf(draft, order[i]); side++) {
-            const uint32_t child = draft->nodes[order[i]].next[side];
-            if (--parent_counts[child] == 0)
-                order[count++] = child;
+/* ---- Checking and measuring ---- */
+
+static fr_status report_cycle(const fr_forest_draft *draft, uint32_t node) {
+    if (!draft->node_ids)
+        return fr_fail(draft->parser->err, FR_INVALID_GRAPH,
+                       "the branches form a cycle through node %" PRIu32, node);
+    return fr_fail(draft->parser->err, FR_INVALID_GRAPH,
+                   "the branches form a cycle through node %" PRId64 " of tree %" PRId64,
+                   draft->node_ids[node], draft->tree_ids[node]);
+}
+
+static uint32_t join_targets(uint32_t a, uint32_t b) {
+    if (a == NO_TARGET || b == NO_TARGET)
+        return FR_MIN(a, b);
+    return a == b ? a : MIXED_TARGETS;
+}
+
+static subtree join_subtrees(const subtree *a, const subtree *b) {
+    return (subtree){.depth = FR_MAX(a->depth, b->depth) + 1,
+                     .leaf_count = (uint32_t)FR_MIN(a->leaf_count + b->leaf_count, MOST_ITEMS),
+                     .target = join_targets(a->target, b->target),
+                     .progress = DONE};
+}
+
+/* A leaf that needs more than one float counts as having mixed targets. */
+static void measure_leaves(const fr_forest_draft *draft, subtree *subtrees) {
+    for (size_t i = 0; i < draft->node_count; i++)
+        if (is_leaf(&draft->nodes[i]))
+            subtrees[i] = (subtree){.leaf_count = 1, .target = NO_TARGET, .progress = DONE};
+    for (size_t i = 0; i < draft->votes.count; i++) {
+        const fr_draft_vote *vote = &draft->votes.items[i];
+        uint32_t *target = &subtrees[vote->leaf].target;
+        const bool fits = *target == NO_TARGET && (float)vote->weight == vote->weight;
+        *target = fits ? vote->target : MIXED_TARGETS;
+    }
+}
+
+/* Depth first, along an explicit path, since a tree may be as deep as it has nodes. The nodes that
+ * compiling added are reached only through a given one, so a cycle closes at a given one. */
+static fr_status measure_branches(const fr_forest_draft *draft, subtree *subtrees, uint32_t *path) {
+    for (uint32_t start = 0; start < draft->node_count; start++) {
+        path[0] = start;
+        for (size_t length = subtrees[start].progress == UNSEEN; length;) {
+            const uint32_t node = path[length - 1], *next = draft->nodes[node].next;
+            const uint32_t child = next[subtrees[next[0]].progress == DONE];
+            subtrees[node].progress = ON_PATH;
+            if (subtrees[child].progress == ON_PATH)
+                return report_cycle(draft, child);
+            if (subtrees[child].progress == UNSEEN) {
+                path[length++] = child;
+            } else {
+                subtrees[node] = join_subtrees(&subtrees[next[0]], &subtrees[next[1]]);
+                length--;
+            }
         }
-    return count;
-}
-
-static fr_status measure_trees(fr_forest_draft *draft) {
-    fr_forest *forest = draft->forest;
-    uint32_t *depths = FR_NEW(draft->parser->arena, uint32_t, draft->node_count);
-    uint32_t *order = FR_NEW(draft->parser->arena, uint32_t, draft->node_count);
-    fr_tree *trees = FR_NEW(draft->lasting, fr_tree, draft->trees.count);
-    if (!depths || !order || !trees)
-        return fr_out_of_memory(draft->parser->err);
-    if (sort_nodes(draft, depths, order) < draft->node_count)
-        return report_cycle(draft);
-    for (size_t i = draft->node_count; i--;) {
-        const uint32_t node = order[i];
-        for (int side = 0; side < FR_SIDE_COUNT && !is_leaf(draft, node); side++)
-            depths[node] = FR_MAX(depths[node], depths[draft->nodes[node].next[side]] + 1);
     }
-    forest->row_cost = forest->target_count;
-    for (size_t i = 0; i < draft->trees.count; i++) {
-        const uint32_t root = draft->trees.items[i].root;
-        trees[i] = (fr_tree){root, depths[root]};
-        forest->row_cost = fr_size_add(forest->row_cost, fr_size_mul(depths[root] + 1, STEP_COST));
-    }
-    forest->trees = trees;
-    forest->tree_count = draft->trees.count;
     return FR_OK;
 }
 
-/* Groups the votes by leaf, keeping their order. */
-static fr_status place_votes(fr_forest_draft *draft) {
-    const fr_vote *given = draft->votes.items;
-    if (draft->forest->target_count == 1 && fr_forest_adds(draft->forest)) {
-        for (size_t i = 0; i < draft->votes.count; i++)
-            draft->nodes[given[i].leaf].weight += given[i].weight;
-        return FR_OK;
+/* Few rows go much deeper than a balanced tree with as many leaves would take them. */
+static uint32_t choose_lead_depth(const subtree *tree) {
+    uint32_t usual_depth = 2;
+    while (((size_t)1 << (usual_depth - 2)) < tree->leaf_count)
+        usual_depth++;
+    return tree->depth < usual_depth + LEAST_SAVED_STEPS ? tree->depth : usual_depth;
+}
+
+/* ---- Packing ---- */
+
+/* Each of these two puts what a leaf gives into its threshold. */
+static void place_weights(fr_forest_draft *draft) {
+    for (size_t i = 0; i < draft->votes.count; i++) {
+        const float weight = (float)draft->votes.items[i].weight;
+        memcpy(&draft->nodes[draft->votes.items[i].leaf].threshold, &weight, sizeof weight);
     }
-    fr_vote *votes = FR_NEW(draft->lasting, fr_vote, draft->votes.count);
+}
+
+/* Groups the votes by leaf, keeping their order. Position 0 serves the leaves that have none. */
+static fr_status place_votes(fr_forest_draft *draft) {
+    const fr_draft_vote *given = draft->votes.items;
+    fr_vote *votes = FR_NEW(draft->lasting, fr_vote, draft->votes.count + 1);
     if (!votes)
         return fr_out_of_memory(draft->parser->err);
     for (size_t i = 0; i < draft->votes.count; i++)
-        draft->nodes[given[i].leaf].vote_count++;
-    for (uint32_t node = 0, end = 0; node < draft->node_count; node++)
-        if (is_leaf(draft, node))
-            draft->nodes[node].first_vote = end += draft->nodes[node].vote_count;
-    for (size_t i = draft->votes.count; i--;)
-        votes[--draft->nodes[given[i].leaf].first_vote] = given[i];
+        draft->nodes[given[i].leaf].threshold++;
+    for (uint32_t i = 0, end = 1; i < draft->node_count; i++) {
+        fr_draft_node *node = &draft->nodes[i];
+        if (is_leaf(node) && node->threshold) {
+            votes[end].count = node->threshold;
+            node->threshold = end += node->threshold;
+        }
+    }
+    for (size_t i = draft->votes.count; i--;) {
+        fr_vote *vote = &votes[--draft->nodes[given[i].leaf].threshold];
+        vote->weight = given[i].weight;
+        vote->target = given[i].target;
+    }
     draft->forest->votes = votes;
     return FR_OK;
+}
+
+static fr_status place_leaves(fr_forest_draft *draft, const subtree *subtrees) {
+    bool needs_votes = !fr_forest_adds(draft->forest);
+    for (size_t i = 0; i < draft->roots.count; i++)
+        needs_votes |= subtrees[draft->roots.items[i]].target == MIXED_TARGETS;
+    if (needs_votes)
+        return place_votes(draft);
+    place_weights(draft);
+    return FR_OK;
+}
+
+typedef struct packer {
+    const fr_forest_draft *draft;
+    subtree *subtrees;
+    uint32_t *words;
+    uint32_t word_count, pair_words;
+    uint32_t *waiting; /* the branches that have room for their children, in that order */
+    size_t waiting_count;
+} packer;
+
+static uint32_t take_pair(packer *p) {
+    p->word_count += p->pair_words;
+    return p->word_count - p->pair_words;
+}
+
+/* A node with several parents is written once for each, and the copies share their children. */
+static void write_node(packer *p, uint32_t position, uint32_t index) {
+    const fr_draft_node *node = &p->draft->nodes[index];
+    uint32_t *children = &p->subtrees[index].children, *fields = p->words + position;
+    if (!is_leaf(node) && !*children) {
+        *children = take_pair(p);
+        p->waiting[p->waiting_count++] = index;
+    }
+    fields[FR_NODE_THRESHOLD] = node->threshold;
+    fields[FR_NODE_COLUMN] = node->column * FR_TILE_ROWS;
+    fields[FR_NODE_CHILDREN] = is_leaf(node) ? position : *children;
+    if (p->draft->forest->has_sets)
+        fields[FR_NODE_MASK] = node->mask;
+}
+
+/* Level by level, so that the nodes that every row visits lie together. */
+static fr_tree write_tree(packer *p, uint32_t root) {
+    const subtree *whole = &p->subtrees[root];
+    const uint32_t lead_depth = choose_lead_depth(whole);
+    const fr_tree tree = {.root = take_pair(p),
+                          .target = whole->target == NO_TARGET ? 0 : whole->target,
+                          .lead_depth = lead_depth,
+                          .is_deeper = whole->depth > lead_depth};
+    p->waiting_count = 0;
+    write_node(p, tree.root, root);
+    for (size_t i = 0; i < p->waiting_count; i++) {
+        const uint32_t parent = p->waiting[i];
+        for (uint32_t side = 0; side < 2; side++)
+            write_node(p, p->subtrees[parent].children + side, p->draft->nodes[parent].next[side]);
+    }
+    return tree;
+}
+
+static fr_status write_trees(packer *p) {
+    const fr_forest_draft *draft = p->draft;
+    fr_forest *forest = draft->forest;
+    size_t pair_count = draft->roots.count;
+    for (size_t i = 0; i < draft->node_count; i++)
+        pair_count += !is_leaf(&draft->nodes[i]);
+    p->pair_words = (forest->has_sets ? FR_NODE_MASK : FR_NODE_CHILDREN) + 2;
+    p->words = FR_NEW(draft->lasting, uint32_t, fr_size_mul(pair_count, p->pair_words));
+    fr_tree *trees = FR_NEW(draft->lasting, fr_tree, draft->roots.count);
+    if (!p->words || !trees)
+        return fr_out_of_memory(draft->parser->err);
+    for (size_t i = 0; i < draft->roots.count; i++) {
+        trees[i] = write_tree(p, draft->roots.items[i]);
+        forest->row_steps = fr_size_add(forest->row_steps, trees[i].lead_depth + 1);
+    }
+    forest->nodes = p->words;
+    forest->word_count = p->word_count;
+    forest->trees = trees;
+    forest->tree_count = draft->roots.count;
+    return FR_OK;
+}
+
+static fr_status complete(fr_forest_draft *draft) {
+    FR_TRY(fr_forest_compile_branches(draft));
+    subtree *subtrees = FR_NEW(draft->parser->arena, subtree, draft->node_count);
+    uint32_t *node_list = FR_NEW(draft->parser->arena, uint32_t, draft->node_count);
+    if (!subtrees || !node_list)
+        return fr_out_of_memory(draft->parser->err);
+    measure_leaves(draft, subtrees);
+    FR_TRY(measure_branches(draft, subtrees, node_list));
+    FR_TRY(place_leaves(draft, subtrees));
+    return write_trees(&(packer){.draft = draft, .subtrees = subtrees, .waiting = node_list});
 }
 
 fr_status fr_forest_build(fr_parser *parser, fr_forest *forest,
@@ -191,14 +268,11 @@ fr_status fr_forest_build(fr_parser *parser, fr_forest *forest,
     fr_arena brief = fr_arena_make(parser->arena->allocator);
     fr_forest_draft draft = {.forest = forest, .parser = parser, .lasting = parser->arena};
     parser->arena = &brief;
-    forest->scoring.least_features = 1; /* leaves read the first */
+    forest->scoring.least_features = 1;
     forest->scoring.most_features = SIZE_MAX;
     fr_status status = read(&draft);
     if (status == FR_OK)
-        status = measure_trees(&draft);
-    if (status == FR_OK)
-        status = place_votes(&draft);
-    forest->nodes = draft.nodes;
+        status = complete(&draft);
     parser->arena = draft.lasting;
     fr_arena_deinit(&brief);
     return status;

@@ -1,6 +1,6 @@
 /* TreeEnsemble, whose branches and leaves are two lists that refer to each other by position. In
  * the forest, the leaves follow the branches. */
-#include "ops/ml/forest.h"
+#include "ops/ml/forest_build.h"
 #include "ops/registry.h"
 
 /* The true or the false children of all branches. */
@@ -47,8 +47,11 @@ static fr_status find_child(fr_parser *parser, const branch_lists *lists, const 
     const int64_t id = side->ids.items[branch];
     const bool is_leaf = side->are_leaves.items[branch] != 0;
     *child = (uint32_t)((uint64_t)id + (is_leaf ? lists->count : 0));
-    return fr_attr_expect_below(parser, side->ids_name, id,
-                                is_leaf ? lists->leaf_count : lists->count);
+    if ((uint64_t)id < (is_leaf ? lists->leaf_count : lists->count))
+        return FR_OK;
+    return fr_fail(parser->err, FR_INVALID_GRAPH,
+                   "attribute '%s' leads from node %zu to %s %" PRId64 ", which does not exist",
+                   side->ids_name, branch, is_leaf ? "leaf" : "node", id);
 }
 
 /* Moves the next set from `members` to the branch. */
@@ -98,8 +101,8 @@ static fr_status add_leaves(fr_forest_draft *draft, fr_ints targets, size_t firs
     for (size_t i = 0; i < targets.count; i++) {
         FR_TRY(fr_attr_expect_below(parser, "leaf_targetids", targets.items[i],
                                     declared ? declared : INT32_MAX));
-        const fr_vote vote = {weights.items[i], (uint32_t)targets.items[i],
-                              (uint32_t)(first_node + i)};
+        const fr_draft_vote vote = {weights.items[i], (uint32_t)targets.items[i],
+                                    (uint32_t)(first_node + i)};
         FR_TRY(fr_forest_add_vote(draft, vote));
         target_count = FR_MAX(target_count, (size_t)vote.target + 1);
     }
@@ -118,7 +121,7 @@ static fr_status read_trees(fr_forest_draft *draft) {
     size_t equality_count = lists.members.count;
     for (size_t i = 0; i < lists.count; i++)
         equality_count += lists.modes.items[i] >= FR_BRANCH_EQ;
-    FR_TRY(fr_forest_reserve(draft, lists.count + lists.leaf_count, equality_count));
+    FR_TRY(fr_forest_reserve(draft, lists.count + lists.leaf_count, lists.count, equality_count));
     for (uint32_t i = 0; i < lists.count; i++)
         FR_TRY(add_branch(draft, &lists, i));
     for (size_t i = 0; i < roots.count; i++) {

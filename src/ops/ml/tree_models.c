@@ -1,6 +1,6 @@
 /* TreeEnsembleClassifier and TreeEnsembleRegressor, whose nodes come in any order and are known by
  * a tree id and a node id. */
-#include "ops/ml/forest.h"
+#include "ops/ml/forest_build.h"
 #include "ops/ml/lookup.h"
 #include "ops/registry.h"
 
@@ -14,7 +14,7 @@ typedef struct given_node {
 } given_node;
 
 typedef struct node_lists {
-    size_t count, equality_count;
+    size_t count, branch_count, equality_count;
     fr_ints trees, ids, features, missing_is_true;
     fr_doubles thresholds;
     fr_number_table positions; /* by both ids */
@@ -107,6 +107,7 @@ static fr_status link_nodes(fr_parser *parser, node_lists *lists) {
                          &node->if_false));
         lists->nodes[node->if_true].parent_count++;
         lists->nodes[node->if_false].parent_count++;
+        lists->branch_count++;
         lists->equality_count += node->mode >= FR_BRANCH_EQ;
     }
     return FR_OK;
@@ -126,37 +127,40 @@ static fr_status read_nodes(fr_parser *parser, node_lists *lists) {
     return link_nodes(parser, lists);
 }
 
-/* Exporters spell a categorical split as a chain of equalities with one true branch. */
+/* Exporters spell a categorical split as a chain of equalities with one true branch. Only links
+ * that lead forwards are merged, so that no cycle can vanish. */
 static void mark_chains(node_lists *lists) {
     for (size_t i = 0; i < lists->count; i++) {
         const given_node *node = &lists->nodes[i];
         given_node *next = &lists->nodes[node->if_false];
         if (node->mode == FR_BRANCH_EQ && next->mode == FR_BRANCH_EQ && next->parent_count == 1 &&
-            next->if_true == node->if_true &&
+            next->if_true == node->if_true && node->if_false > i &&
             lists->features.items[node->if_false] == lists->features.items[i])
             next->is_merged = true;
     }
 }
 
-/* `values` has room for the longest chain. */
+/* The branch's values go to `*room`, which moves past them. */
 static fr_status add_branch(fr_forest_draft *draft, const node_lists *lists, uint32_t first,
-                            double *values) {
+                            double **room) {
     fr_branch branch = {.mode = lists->nodes[first].mode,
                         .feature = lists->features.items[first],
-                        .values = values,
+                        .values = *room,
                         .if_true = lists->nodes[first].if_true,
                         .if_false = first};
     do {
         const uint32_t link = branch.if_false;
-        values[branch.value_count++] = lists->thresholds.items[link];
+        branch.values[branch.value_count++] = lists->thresholds.items[link];
         branch.missing_is_true |=
             link < lists->missing_is_true.count && lists->missing_is_true.items[link];
         branch.if_false = lists->nodes[link].if_false;
     } while (lists->nodes[branch.if_false].is_merged);
+    *room += branch.value_count;
     return fr_forest_set_branch(draft, first, &branch);
 }
 
-/* A tree's root is the first of its nodes that has no parent. */
+/* A tree's root is the first of its nodes that has no parent. One without a root has a cycle,
+ * which the forest reports. */
 static fr_status add_roots(fr_forest_draft *draft, const node_lists *lists) {
     fr_parser *parser = draft->parser;
     size_t orphan_count = 0;
@@ -171,11 +175,6 @@ static fr_status add_roots(fr_forest_draft *draft, const node_lists *lists) {
         if (*root == FR_NOT_FOUND)
             FR_TRY(fr_forest_add_tree(draft, *root = i));
     }
-    for (size_t i = 0; i < lists->count; i++)
-        if (fr_number_table_get(&roots, (uint64_t)lists->trees.items[i]) == FR_NOT_FOUND)
-            return fr_fail(parser->err, FR_INVALID_GRAPH,
-                           "tree %" PRId64 " has no root: its branches form a cycle",
-                           lists->trees.items[i]);
     return FR_OK;
 }
 
@@ -208,7 +207,7 @@ static fr_status add_weights(fr_forest_draft *draft, const node_lists *lists) {
     FR_TRY(fr_attr_expect_count(parser, names->floats, weights.count, targets.count));
     detect_single_score(draft->forest, targets, weights);
     for (size_t i = 0; i < targets.count; i++) {
-        fr_vote vote = {.weight = weights.items[i], .target = (uint32_t)targets.items[i]};
+        fr_draft_vote vote = {.weight = weights.items[i], .target = (uint32_t)targets.items[i]};
         FR_TRY(fr_attr_expect_below(parser, names->targets, targets.items[i],
                                     draft->forest->target_count));
         FR_TRY(find_node(parser, lists, names->nodes, trees.items[i], ids.items[i], &vote.leaf));
@@ -221,14 +220,16 @@ static fr_status add_weights(fr_forest_draft *draft, const node_lists *lists) {
 static fr_status read_trees(fr_forest_draft *draft) {
     node_lists lists = {0};
     FR_TRY(read_nodes(draft->parser, &lists));
-    FR_TRY(fr_forest_reserve(draft, lists.count, lists.equality_count));
-    double *values = FR_NEW(draft->parser->arena, double, lists.equality_count + 1);
+    draft->tree_ids = lists.trees.items;
+    draft->node_ids = lists.ids.items;
+    FR_TRY(fr_forest_reserve(draft, lists.count, lists.branch_count, lists.equality_count));
+    double *values = FR_NEW(draft->parser->arena, double, lists.branch_count);
     if (!values)
         return fr_out_of_memory(draft->parser->err);
     mark_chains(&lists);
     for (uint32_t i = 0; i < lists.count; i++)
         if (lists.nodes[i].mode != LEAF && !lists.nodes[i].is_merged)
-            FR_TRY(add_branch(draft, &lists, i, values));
+            FR_TRY(add_branch(draft, &lists, i, &values));
     FR_TRY(add_roots(draft, &lists));
     return add_weights(draft, &lists);
 }
