@@ -90,7 +90,8 @@ typedef struct fr_gpu_backend {
     int most_lanes;
     size_t most_tensor_bytes; /* that a kernel can read or write */
     /* If set, each kernel has one lane and stores only its item's element of one buffer that it
-     * does not read, as a fragment shader does. Such a device has no offsets and no `plan_`s. */
+     * does not read, as a fragment shader does. It neither stores nor reports in a loop. Such a
+     * device has no offsets and no `plan_`s. */
     bool only_gathers;
     int64_t most_attention_depth; /* of a head */
     bool never_blocks;            /* so `wait` may follow only a pause of the run */
@@ -98,6 +99,8 @@ typedef struct fr_gpu_backend {
     /* Addresses are aligned to FR_DEVICE_ALIGNMENT. A device whose buffers are handles makes up a
      * range of addresses for each. Staging memory is on the host. */
     fr_status (*allocate)(fr_gpu *gpu, size_t size_bytes, void **address, fr_error *err);
+    /* Optional. With it, float32 tensors have memory that serves no other type. */
+    fr_status (*allocate_floats)(fr_gpu *gpu, size_t size_bytes, void **address, fr_error *err);
     void (*release)(fr_gpu *gpu, void *address);
     fr_status (*allocate_staging)(fr_gpu *gpu, size_t size_bytes, void **memory, fr_error *err);
     void (*release_staging)(fr_gpu *gpu, void *memory);

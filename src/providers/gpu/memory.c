@@ -11,9 +11,15 @@ struct fr_gpu_block {
     fr_buffer *buffer;
     void *address;
     size_t capacity_bytes;
+    bool is_for_floats;
     uint64_t last_run;
     fr_gpu_block *next;
 };
+
+typedef struct request {
+    size_t size_bytes;
+    bool is_for_floats;
+} request;
 
 static fr_gpu_block *block_of(fr_buffer *buffer) {
     return (fr_gpu_block *)buffer->bytes;
@@ -76,11 +82,11 @@ static bool is_better(const fr_gpu_block *block, const fr_gpu_block *other) {
 }
 
 /* The choice does not depend on the order of the list. */
-static fr_gpu_block *take_best(fr_gpu_block **list, size_t least_bytes, size_t most_bytes) {
+static fr_gpu_block *take_best(fr_gpu_block **list, request wanted, size_t most_bytes) {
     fr_gpu_block **best = NULL;
     for (fr_gpu_block **link = list; *link; link = &(*link)->next)
-        if ((*link)->capacity_bytes >= least_bytes && (*link)->capacity_bytes <= most_bytes &&
-            (!best || is_better(*link, *best)))
+        if ((*link)->capacity_bytes >= wanted.size_bytes && (*link)->capacity_bytes <= most_bytes &&
+            (*link)->is_for_floats == wanted.is_for_floats && (!best || is_better(*link, *best)))
             best = link;
     fr_gpu_block *block = best ? *best : NULL;
     if (block)
@@ -88,18 +94,22 @@ static fr_gpu_block *take_best(fr_gpu_block **list, size_t least_bytes, size_t m
     return block;
 }
 
-static fr_status create_block(fr_gpu *gpu, size_t capacity_bytes, fr_gpu_block **block,
-                              fr_error *err) {
+static fr_status allocate_address(fr_gpu *gpu, request wanted, void **address, fr_error *err) {
+    return (wanted.is_for_floats ? gpu->backend->allocate_floats
+                                 : gpu->backend->allocate)(gpu, wanted.size_bytes, address, err);
+}
+
+static fr_status create_block(fr_gpu *gpu, request wanted, fr_gpu_block **block, fr_error *err) {
     fr_monitor_enter(&gpu->monitor);
-    *block = take_best(&gpu->spare, capacity_bytes, capacity_bytes);
+    *block = take_best(&gpu->spare, wanted, wanted.size_bytes);
     fr_monitor_leave(&gpu->monitor);
     if (*block)
         return FR_OK;
 
     void *address;
-    if (gpu->backend->allocate(gpu, capacity_bytes, &address, err) != FR_OK) {
+    if (allocate_address(gpu, wanted, &address, err) != FR_OK) {
         trim_spares(gpu, 0);
-        FR_TRY(gpu->backend->allocate(gpu, capacity_bytes, &address, err));
+        FR_TRY(allocate_address(gpu, wanted, &address, err));
     }
     fr_heap heap = fr_heap_make(&fr_system_allocator, false);
     fr_buffer *buffer = fr_buffer_create(&heap, sizeof **block);
@@ -109,13 +119,17 @@ static fr_status create_block(fr_gpu *gpu, size_t capacity_bytes, fr_gpu_block *
     }
     buffer->dispose = dispose;
     *block = block_of(buffer);
-    **block = (fr_gpu_block){
-        .gpu = gpu, .buffer = buffer, .address = address, .capacity_bytes = capacity_bytes};
+    **block = (fr_gpu_block){.gpu = gpu,
+                             .buffer = buffer,
+                             .address = address,
+                             .capacity_bytes = wanted.size_bytes,
+                             .is_for_floats = wanted.is_for_floats};
     return FR_OK;
 }
 
-static fr_status buy_block(fr_gpu *gpu, fr_gpu_budget *budget, size_t capacity_bytes,
-                           fr_gpu_block **block, fr_error *err) {
+static fr_status buy_block(fr_gpu *gpu, fr_gpu_budget *budget, request wanted, fr_gpu_block **block,
+                           fr_error *err) {
+    const size_t capacity_bytes = wanted.size_bytes;
     const size_t used_bytes = budget ? atomic_fetch_add(&budget->used_bytes, capacity_bytes) : 0;
     const fr_status status =
         budget && fr_size_add(used_bytes, capacity_bytes) > budget->limit_bytes
@@ -123,7 +137,7 @@ static fr_status buy_block(fr_gpu *gpu, fr_gpu_budget *budget, size_t capacity_b
                       "out of memory on %s: the session holds %zu bytes and needs %zu more, but "
                       "gpu_mem_limit is %zu; raise the limit, or use smaller inputs",
                       gpu->device.name, used_bytes, capacity_bytes, budget->limit_bytes)
-            : create_block(gpu, capacity_bytes, block, err);
+            : create_block(gpu, wanted, block, err);
     if (status == FR_OK)
         (*block)->budget = budget;
     else if (budget)
@@ -152,19 +166,23 @@ static size_t roomy_bytes(const fr_value *tensor) {
     return fr_round_up(size_bytes, (size_t)1 << (63 - __builtin_clzll(size_bytes) - 3));
 }
 
+static request request_for(const fr_gpu *gpu, const fr_value *tensor, size_t size_bytes) {
+    return (request){size_bytes, tensor->dtype == FR_FLOAT32 && gpu->backend->allocate_floats};
+}
+
 fr_status fr_gpu_allocate(fr_gpu *gpu, fr_gpu_budget *budget, fr_value *tensor, fr_error *err) {
+    const size_t size_bytes = budget ? aligned_bytes(tensor) : roomy_bytes(tensor);
     fr_gpu_block *block;
-    FR_TRY(
-        buy_block(gpu, budget, budget ? aligned_bytes(tensor) : roomy_bytes(tensor), &block, err));
+    FR_TRY(buy_block(gpu, budget, request_for(gpu, tensor, size_bytes), &block, err));
     attach(tensor, block);
     return FR_OK;
 }
 
 fr_status fr_gpu_pool_allocate(fr_gpu_pool *pool, fr_value *tensor, fr_error *err) {
-    const size_t size_bytes = roomy_bytes(tensor);
-    fr_gpu_block *block = take_best(&pool->idle, size_bytes, 2 * size_bytes);
+    const request wanted = request_for(pool->gpu, tensor, roomy_bytes(tensor));
+    fr_gpu_block *block = take_best(&pool->idle, wanted, 2 * wanted.size_bytes);
     if (!block)
-        FR_TRY(buy_block(pool->gpu, pool->budget, size_bytes, &block, err));
+        FR_TRY(buy_block(pool->gpu, pool->budget, wanted, &block, err));
     block->pool = pool;
     attach(tensor, block);
     return FR_OK;

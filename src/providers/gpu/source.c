@@ -32,9 +32,8 @@ static const char *spelling_of(const fr_instruction *instruction, const fr_gpu_d
     return choices[instruction->variant] ? choices[instruction->variant] : choices[0];
 }
 
-static void expand(fr_gpu_source *source, const char *spelling, const fr_gpu_code *code, int term,
+static void expand(fr_gpu_source *source, const char *spelling, const fr_instruction *it, int term,
                    const fr_gpu_dialect *dialect) {
-    const fr_instruction *it = &code->instructions[term];
     for (; *spelling; spelling++) {
         if (*spelling != '$') {
             add_character(source, *spelling);
@@ -53,15 +52,18 @@ static void expand(fr_gpu_source *source, const char *spelling, const fr_gpu_cod
     }
 }
 
+void fr_gpu_source_add_instruction(fr_gpu_source *source, const fr_instruction *instruction,
+                                   int term, const fr_gpu_dialect *dialect) {
+    const bool is_expression = instruction->opcode < FR_DO_VARIABLE;
+    fr_gpu_source_add(source, "    ");
+    if (is_expression)
+        expand(source, dialect->definition, instruction, term, dialect);
+    expand(source, spelling_of(instruction, dialect), instruction, term, dialect);
+    fr_gpu_source_add(source, is_expression ? ";\n" : "\n");
+}
+
 void fr_gpu_source_add_code(fr_gpu_source *source, const fr_gpu_code *code,
                             const fr_gpu_dialect *dialect) {
-    for (int term = 0; term < code->instruction_count; term++) {
-        const fr_instruction *instruction = &code->instructions[term];
-        const bool is_expression = instruction->opcode < FR_DO_VARIABLE;
-        fr_gpu_source_add(source, "    ");
-        if (is_expression)
-            expand(source, dialect->definition, code, term, dialect);
-        expand(source, spelling_of(instruction, dialect), code, term, dialect);
-        fr_gpu_source_add(source, is_expression ? ";\n" : "\n");
-    }
+    for (int term = 0; term < code->instruction_count; term++)
+        fr_gpu_source_add_instruction(source, &code->instructions[term], term, dialect);
 }

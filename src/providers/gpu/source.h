@@ -31,7 +31,9 @@ typedef struct fr_gpu_dialect {
     const char *loads[FR_DTYPE_COUNT], *narrowings[FR_DTYPE_COUNT], *stores[FR_DTYPE_COUNT];
 } fr_gpu_dialect;
 
-/* Adds a line for each instruction. */
+/* These add a line for each instruction. */
+void fr_gpu_source_add_instruction(fr_gpu_source *source, const fr_instruction *instruction,
+                                   int term, const fr_gpu_dialect *dialect);
 void fr_gpu_source_add_code(fr_gpu_source *source, const fr_gpu_code *code,
                             const fr_gpu_dialect *dialect);
 
