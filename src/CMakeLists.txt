@@ -36,6 +36,11 @@ if(FERRULE_GPUS OR FERRULE_WASM)
     embed_text(ferrule_core fr_wgsl_${name}_source providers/webgpu/${name}.wgsl)
   endforeach()
 endif()
+if(FERRULE_WASM)
+  foreach(name prelude main merge)
+    embed_text(ferrule_core fr_glsl_${name}_source providers/webgl/${name}.glsl)
+  endforeach()
+endif()
 set(objects $<TARGET_OBJECTS:ferrule_core>)
 
 # The kernels are compiled once per instruction set; nothing else gets such flags. The GROUPS that

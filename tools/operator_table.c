@@ -29,8 +29,9 @@ static void print_row(const fr_op *first, const fr_op *last) {
     printf("| %s | %d |", first->name, first->since_opset);
     print_arity(last->inputs);
     print_arity(last->outputs);
-    const char *on_gpus = fr_gpu_takes_operator(last) ? "yes" : "";
-    printf(" %s | %s | %s |\n", last->expand ? "yes" : "", on_gpus, on_gpus);
+    const char *on_gpus = fr_gpu_takes_operator(last, false) ? "yes" : "";
+    const char *on_webgl = fr_gpu_takes_operator(last, true) ? "yes" : "";
+    printf(" %s | %s | %s | %s |\n", last->expand ? "yes" : "", on_gpus, on_gpus, on_webgl);
 }
 
 static bool share_domain(const fr_op *a, const fr_op *b) {
@@ -42,8 +43,8 @@ static void print_tables(const fr_op *const *ops, size_t count) {
         const fr_op *op = ops[begin];
         if (begin == 0 || !share_domain(ops[begin - 1], op))
             printf("\n### %s\n\n| Operator | From opset | Inputs | Outputs | Expands | cuda | "
-                   "webgpu |\n"
-                   "|---|---|---|---|---|---|---|\n",
+                   "webgpu | webgl |\n"
+                   "|---|---|---|---|---|---|---|---|\n",
                    op->domain ? op->domain : "ai.onnx");
         while (end < count && share_domain(ops[end], op) && strcmp(ops[end]->name, op->name) == 0)
             end++;

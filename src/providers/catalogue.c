@@ -4,6 +4,7 @@
 
 #include "providers/cpu/cpu.h"
 #include "providers/cuda/cuda.h"
+#include "providers/webgl/webgl.h"
 #include "providers/webgpu/webgpu.h"
 
 /* As in ONNX Runtime, it lets options that it does not know pass. */
@@ -16,8 +17,10 @@ static fr_status start_cpu(const fr_property *options, size_t option_count,
 }
 
 #ifdef __wasm__
+#define START_WEBGL fr_webgl_start
 #define START_WASM start_cpu
 #else
+#define START_WEBGL NULL
 #define START_WASM NULL
 #endif
 
@@ -34,7 +37,7 @@ static const fr_provider_entry entries[] = {
     {.name = "webgpu"},
 #endif
 
-    {.name = "webgl"},
+    {"webgl", .start = START_WEBGL},
     {"wasm", .start = START_WASM},
     {"cpu", .start = start_cpu},
 };

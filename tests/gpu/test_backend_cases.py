@@ -1,11 +1,10 @@
 """ONNX's backend suite on a GPU provider: each case passes, wherever its nodes run."""
 
-import re
 from pathlib import Path
 
 import onnx
 import pytest
-from on_gpu import ALL, OFF, gpu_session, kernels_of, profile
+from on_gpu import ALL, NAME, OFF, gpu_session, kernels_of, profile
 from test_backend_suite import CASES, KNOWN_FAILURES, assert_matches, read_values
 
 import ferrule
@@ -59,7 +58,10 @@ def test_case(name, level):
 @pytest.mark.skipif(onnx.__version__ != PINNED_ONNX, reason="needs the pinned release of onnx")
 def test_the_table_lists_the_operators_that_run_on_the_device():
     page = OPERATORS_PAGE.read_text().partition("### ai.onnx\n")[2].partition("###")[0]
-    waiting = set(re.findall(r"^\| (\w+) .*\| yes \|$", page, re.MULTILINE))
+    header, _, *rows = (
+        [cell.strip() for cell in line.split("|")] for line in page.strip().splitlines()
+    )
+    waiting = {row[1] for row in rows if row[header.index(NAME)] == "yes"}
     assert len(waiting) >= 100
     for name, folder in CASES.items():
         nodes = [] if "expanded" in name else onnx.load(folder / "model.onnx").graph.node

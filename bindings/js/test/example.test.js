@@ -42,7 +42,11 @@ describe('the example page', () => {
       assert.match(time, /^[\d.]+ ms$/);
 
     await page.selectOption('#provider', 'webgl');
-    assert.match(await textWhenIdle(page, '#error'), /webgl provider is not available/);
+    assert.equal(await textWhenIdle(page, '#error'), '');
+    await page.locator('#digits label').nth(3).click();
+    assert.equal(await textWhenIdle(page, '.score strong'), '3');
+    await page.locator('#digits label').nth(7).click();
+    await page.waitForSelector('#run:enabled');
     await page.selectOption('#provider', 'wasm');
     await page.click('#run');
     assert.equal(await textWhenIdle(page, '.score strong'), '7');

@@ -162,6 +162,6 @@ fr_status fr_gpu_provider_create(fr_gpu *gpu, const fr_gpu_choices *choices,
                                  const fr_provider **provider, fr_error *err);
 
 /* Whether GPU providers take an operator, at least in its common forms. */
-bool fr_gpu_takes_operator(const fr_op *op);
+bool fr_gpu_takes_operator(const fr_op *op, bool only_gathers);
 
 #endif

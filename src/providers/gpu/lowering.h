@@ -40,6 +40,7 @@ typedef struct fr_gpu_lowering {
     unsigned host_inputs; /* FR_INPUT bits, beside the operator's shape inputs */
     bool is_heavy;        /* worth a copy to the device and back; has no input on the host */
     bool has_no_tail;
+    bool scatters; /* an item stores several elements */
 
     /* The rest is optional. `object` returns NULL, or why the node cannot run. */
     const char *(*object)(const fr_gpu_backend *backend, const fr_node *node);

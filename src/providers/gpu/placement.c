@@ -18,8 +18,9 @@ const fr_gpu_lowering *fr_gpu_lowering_of(const fr_op *op) {
     return fr_is_real_function(op) ? &fr_gpu_function_lowering : NULL;
 }
 
-bool fr_gpu_takes_operator(const fr_op *op) {
-    return fr_gpu_lowering_of(op) != NULL;
+bool fr_gpu_takes_operator(const fr_op *op, bool only_gathers) {
+    const fr_gpu_lowering *lowering = fr_gpu_lowering_of(op);
+    return lowering && !(only_gathers && lowering->scatters);
 }
 
 static bool reads_shape_only(const fr_node *node) {
@@ -42,7 +43,7 @@ const char *fr_gpu_objection(const fr_gpu_backend *backend, const fr_node *node)
     if (reads_shape_only(node))
         return NULL;
     const fr_gpu_lowering *lowering = fr_gpu_lowering_of(node->op);
-    if (!lowering)
+    if (!fr_gpu_takes_operator(node->op, backend->only_gathers))
         return "the provider has no kernel for the operator";
     for (int i = 0; i < node->input_count; i++)
         if (!is_host_input(node, lowering, i) && !can_hold(backend, fr_node_input(node, i)))

@@ -151,11 +151,6 @@ static fr_status cumulative_record(fr_gpu_job *job) {
     return fr_gpu_job_launch(job, x->count / (size_t)length);
 }
 
-static const char *object_to_scattering(const fr_gpu_backend *backend, const fr_node *node) {
-    (void)node;
-    return backend->only_gathers ? "the device's kernels store only one element each" : NULL;
-}
-
 #define REDUCTION(op, kind, allowed)                                                               \
     {&(op), .element = reduce_element, .variant = (kind), .dtypes = (allowed)}
 #define CUMULATIVE(op, kind)                                                                       \
@@ -164,7 +159,7 @@ static const char *object_to_scattering(const fr_gpu_backend *backend, const fr_
      .variant = (kind),                                                                            \
      .host_inputs = FR_INPUT(1),                                                                   \
      .has_no_tail = true,                                                                          \
-     .object = object_to_scattering}
+     .scatters = true}
 
 const fr_gpu_lowering fr_gpu_reduce_lowerings[] = {
     {&fr_op_arg_max, .element = arg_element, .variant = GREATEST},

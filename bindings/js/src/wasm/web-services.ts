@@ -1,5 +1,6 @@
 /** A browser's console, and its lack of a file system. */
 import type { Services } from './platform.js';
+import { openWebGl } from './webgl.js';
 
 const CONSOLE_METHODS = ['debug', 'info', 'warn', 'error', 'error'] as const;
 
@@ -30,7 +31,7 @@ export function webServices(
         if (keeps && parts) deliver(path, parts);
       },
     },
-    drivers: {},
+    drivers: { webgl: openWebGl },
     print(severity, line) {
       console[CONSOLE_METHODS[severity] ?? 'error'](line);
     },
