@@ -12,6 +12,7 @@
 #   make check-isa   the NEON and AVX-512 kernels under emulation; part of check-full
 #   make check-cuda  the CUDA provider on a stand-in for the driver; part of check-full
 #   make check-webgpu  the WebGPU provider on any adapter, software ones too; part of check-full
+#   make check-browser-gpu  the browser's GPU providers, or PROVIDER, in Chromium; part of check-full
 #   make check-gpu   build, check and benchmark on an NVIDIA GPU, offline; see docs/gpu.md
 #   make sanitize    the tests under ASan and UBSan
 #   make lint        formatting, static analysis, types and the order of includes
@@ -58,7 +59,7 @@ endef
 
 .PHONY: all wasm js demo install test test-js check-full check-isa sanitize lint bench clean
 .PHONY: bench-node bench-web example-web operator-table option-table
-.PHONY: check-cuda check-webgpu check-gpu
+.PHONY: check-cuda check-webgpu check-browser-gpu check-gpu
 .NOTPARALLEL:
 
 all:
@@ -87,7 +88,7 @@ test-js: js
 check-full: SELECTION := --ignore=tests/isa
 check-full: JS_TESTS += $(wildcard bindings/js/test/full/*.test.js)
 check-full: CUDA_SELECTION :=
-check-full: check-isa check-cuda check-webgpu
+check-full: check-isa check-cuda check-webgpu check-browser-gpu
 test check-full: $(VENV)/has-test
 	$(call build,build/release,$(WITH_TESTS))
 	$(if $(HAS_NODE),$(MAKE) test-js JS_TESTS="$(JS_TESTS)",rm -f build/release/node.xml)
@@ -109,6 +110,15 @@ check-webgpu: $(VENV)/has-test
 	$(call build,build/release,$(WITH_TESTS))
 	FERRULE_TEST_PROVIDER=webgpu PYTHONPATH="$(CURDIR)/build/release/python" $(BIN)/python -m pytest \
 		-q -rfEs --numprocesses=$(JOBS) tests/gpu $(ARGS)
+
+check-browser-gpu: PROVIDER ?= webgpu webgl
+check-browser-gpu: js $(VENV)/has-test
+	$(call build,build/release,$(WITH_TESTS))
+	for provider in $(PROVIDER); do \
+		FERRULE_TEST_PROVIDER=$$provider FERRULE_TEST_HOST=chromium \
+		PYTHONPATH="$(CURDIR)/build/release/python" $(BIN)/python -m pytest \
+			-q --numprocesses=$(JOBS) tests/gpu $(ARGS) || exit; \
+	done
 
 # Installs nothing: PYTHON has what docs/gpu.md lists. The benchmark runs even if a test fails.
 check-gpu: export PYTHONPATH := $(CURDIR)/build/gpu/python:$(PYTHONPATH)

@@ -31,7 +31,7 @@ static const fr_provider_entry entries[] = {
     {.name = "cuda"},
 #endif
     {.name = "dml"},
-#ifdef FR_HAS_GPUS
+#if defined(FR_HAS_GPUS) || defined(__wasm__)
     {"webgpu", fr_webgpu_start, fr_webgpu_find_device},
 #else
     {.name = "webgpu"},

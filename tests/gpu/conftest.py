@@ -1,5 +1,6 @@
 """The CUDA provider's tests run on the stand-in for the driver, or with --real-gpu on a GPU.
-With FERRULE_TEST_PROVIDER=webgpu, that provider is tested on whatever adapter it finds.
+With FERRULE_TEST_PROVIDER=webgpu, that provider is tested on whatever adapter it finds; and
+with FERRULE_TEST_HOST=chromium too, in that browser.
 
 A process keeps the driver that it first finds, so these tests have processes of their own.
 """
@@ -9,18 +10,18 @@ import os
 import numpy as np
 import nvidia_packages
 import pytest
-from on_gpu import NAME
+from on_gpu import IS_IN_PAGE, NAME
 
 from ferrule import _core
 
 # The tests that are for only one of the providers.
-collect_ignore = {
-    "cuda": ["test_webgpu.py"],
-    "webgpu": [
-        f"test_{topic}.py"
-        for topic in ("device_values", "failures", "gathering", "operators", "replay", "starting")
-    ],
-}[NAME]
+OWN_TOPICS = {
+    "cuda": ["device_values", "failures", "gathering", "replay", "starting"],
+    "webgpu": ["webgpu"],
+}
+collect_ignore = [
+    f"test_{topic}.py" for name, topics in OWN_TOPICS.items() if name != NAME for topic in topics
+]
 
 
 def pytest_addoption(parser):
@@ -34,7 +35,9 @@ def toolkit():
 
 @pytest.fixture(scope="session", autouse=True)
 def driver(request, build_dir):
-    """The stand-in, or None on a real GPU and for WebGPU."""
+    """The stand-in, or None on a real GPU and for the other providers."""
+    if IS_IN_PAGE:
+        return None
     if NAME == "webgpu":
         if reason := _core.why_unavailable(NAME):
             pytest.skip(reason)

@@ -1,15 +1,15 @@
 """A pytest plugin that puts every session on the provider under test."""
 
-from on_gpu import GPU
+import pytest
 
 import ferrule
 
-_init = ferrule.InferenceSession.__init__
 
+@pytest.fixture(scope="session", autouse=True)
+def _sessions_on_gpu():
+    from on_gpu import open_session  # once pytest has set the path
 
-def _init_on_gpu(self, model, options=None, providers=None, **keywords):
-    _init(self, model, options, [(GPU, {"use_tf32": 0})], **keywords)
-    assert self.get_providers()[0] == GPU
+    def on_gpu(model, options=None, providers=None, **keywords):
+        return open_session(model, options, {}, **keywords)
 
-
-ferrule.InferenceSession.__init__ = _init_on_gpu
+    ferrule.InferenceSession = on_gpu

@@ -1,5 +1,7 @@
 """Sessions on the provider under test, and where their profiles say that nodes ran."""
 
+import atexit
+import functools
 import json
 import os
 import tempfile
@@ -7,14 +9,16 @@ from pathlib import Path
 
 import harness
 import numpy as np
+from bridge import Bridge, WasmSession
 from onnx import helper
 
 import ferrule
 
 CUDA, CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
-WEBGPU = "WebGpuExecutionProvider"
 NAME = os.environ.get("FERRULE_TEST_PROVIDER", "cuda")
-GPU = {"cuda": CUDA, "webgpu": WEBGPU}[NAME]
+IS_IN_PAGE = os.environ.get("FERRULE_TEST_HOST") == "chromium"
+GPU = {"cuda": CUDA, "webgpu": "WebGpuExecutionProvider", "webgl": "WebGLExecutionProvider"}[NAME]
+NativeSession = ferrule.InferenceSession  # which gpu_everywhere replaces
 OFF, ALL = harness.LEVELS
 UPLOAD, DOWNLOAD = "MemcpyFromHost", "MemcpyToHost"
 
@@ -25,6 +29,24 @@ def node(op, inputs, outputs, **attributes):
     return helper.make_node(op, names, outputs.split(), name=outputs.split()[0], **attributes)
 
 
+@functools.cache
+def page():
+    scratch = tempfile.TemporaryDirectory()
+    bridge = Bridge("relaxed", Path(scratch.name), is_in_page=True)
+    atexit.register(scratch.cleanup)
+    atexit.register(bridge.close)
+    return bridge
+
+
+def open_session(source, options, provider_options, **keywords):
+    provider_options = {"use_tf32": 0, **provider_options}
+    if IS_IN_PAGE:
+        return WasmSession(page(), source, options, [(NAME, provider_options)], **keywords)
+    session = NativeSession(source, options, [(GPU, provider_options)], **keywords)
+    assert session.get_providers()[0] == GPU
+    return session
+
+
 def gpu_session(model, level=ALL, settings=None, **provider_options):
     """A session that cannot fall back, and whose products are exact unless that is changed."""
     options = ferrule.SessionOptions()
@@ -33,7 +55,7 @@ def gpu_session(model, level=ALL, settings=None, **provider_options):
     for name, value in (settings or {}).items():
         setattr(options, name, value)
     source = model if isinstance(model, Path) else model.SerializeToString()
-    return ferrule.InferenceSession(source, options, [(GPU, {"use_tf32": 0, **provider_options})])
+    return open_session(source, options, provider_options)
 
 
 def profile(model, feeds, level=ALL):

@@ -43,7 +43,7 @@ def test_long_chains_and_wide_joins_are_cut_to_fit(rng):
     nodes = [node("Add", f"{'x0' if i == 1 else f's{i - 1}'} x{i}", f"s{i}") for i in range(1, 40)]
     nodes.append(node("Concat", " ".join(feeds), "joined", axis=1))
     steps = assert_like_cpu(make_model(nodes, feeds, ["s39", "joined"]), feeds, [ALL])
-    assert kernels_of(steps).count("Concat") == 4
+    assert kernels_of(steps).count("Concat") in range(4, 9)  # for 16 down to 8 buffers
 
 
 @pytest.mark.parametrize("shape", [(3, 5), (3, 100), (2, 700), (2, 5000)])

@@ -1,4 +1,4 @@
-"""The operators' own tests, with their drawn shapes and attributes, on the CUDA provider."""
+"""The operators' own tests, with their drawn shapes and attributes, on a GPU provider."""
 
 import os
 import subprocess
@@ -28,8 +28,9 @@ FILES = {
 
 @pytest.mark.full
 @pytest.mark.parametrize("file", FILES)
-def test_file(file, stand_in):
-    """Their tolerances are for the CPU's rounding, which the stand-in shares and a GPU does not."""
+def test_file(file, request):
+    if request.config.getoption("--real-gpu"):
+        pytest.skip("their tolerances are for the CPU's rounding, which a real GPU does not share")
     selection = " and ".join(f"not {word}" for word in FILES[file])
     command = [sys.executable, "-m", "pytest", "-q", "-p", "gpu_everywhere", "-k", selection]
     path = f"{HERE}{os.pathsep}{os.environ['PYTHONPATH']}"

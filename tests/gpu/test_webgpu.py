@@ -8,7 +8,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 from harness import assert_matches, make_model, node_model, normal, session
-from on_gpu import ALL, assert_like_cpu, gpu_session, layers, node
+from on_gpu import ALL, IS_IN_PAGE, assert_like_cpu, gpu_session, layers, node
 
 import ferrule
 
@@ -27,6 +27,7 @@ def test_a_bad_layout(rng):
         gpu_session(layers(rng), preferredLayout="CHW")
 
 
+@pytest.mark.skipif(IS_IN_PAGE, reason="bindings/js/test/webgpu.test.js has a browser's reasons")
 @pytest.mark.parametrize(
     ("variable", "message"),
     [
@@ -42,9 +43,11 @@ def test_why_it_cannot_start(run_ferrule, monkeypatch, variable, message):
 
 
 def test_a_tensor_beyond_the_adapter_s_limits_leaves_the_session_usable():
-    model, feeds = node_model("Expand", [np.ones(1, np.float32), np.array([2**36])])
+    model, feeds = node_model(
+        "Expand", [np.ones(1, np.float32), np.array([2**29 - 1 if IS_IN_PAGE else 2**36])]
+    )
     on_device = gpu_session(model)
-    with pytest.raises(ferrule.EPFail, match="above the adapter's limit"):
+    with pytest.raises(ferrule.EPFail, match=r"above the \w+'s limit"):
         on_device.run(None, feeds)
     assert on_device.run(None, {**feeds, "x1": np.array([2])})[0].tolist() == [1, 1]
 

@@ -1,4 +1,4 @@
-"""Sessions that run on a WebAssembly module of dist/, in a Node.js process of their own."""
+"""Sessions that run on a WebAssembly module of dist/, in Node.js or in Chromium."""
 
 import base64
 import itertools
@@ -18,7 +18,8 @@ from onnx import TensorProto, helper
 import ferrule
 from ferrule._errors import make_error
 
-ROOT = Path(__file__).parents[2]
+HERE = Path(__file__).parent
+ROOT = HERE.parents[1]
 ESBUILD = ROOT / "node_modules/.bin/esbuild"
 SEQUENCE, MAP = 2, 3
 
@@ -59,35 +60,42 @@ def describe(port):
     return SimpleNamespace(name=port["name"], type=port["type"], shape=shape)
 
 
-def bundle_driver(folder):
+def bundle(source, platform, folder):
     """The bundle takes itself to lie in dist/, where it finds the workers' script."""
-    driver = folder / "driver.mjs"
+    bundled = folder / f"{source}.mjs"
     version = json.loads((ROOT / "package.json").read_text())["version"]
     subprocess.run(
         [
-            *(ESBUILD, Path(__file__).with_name("driver.js"), f"--outfile={driver}"),
-            *("--bundle", "--platform=node", "--format=esm", "--log-level=warning"),
+            *(ESBUILD, HERE / f"{source}.js", f"--outfile={bundled}"),
+            *("--bundle", f"--platform={platform}", "--format=esm", "--log-level=warning"),
             f'--define:FERRULE_VERSION="{version}"',
             f'--define:import.meta.url="{(ROOT / "dist/driver.mjs").as_uri()}"',
         ],
         check=True,
     )
-    return driver
+    return bundled
+
+
+def driver_command(module, scratch, is_in_page):
+    if is_in_page:
+        return ["node", HERE / "page-driver.js", module, bundle("page", "browser", scratch)]
+    version = subprocess.check_output(["node", "--version"], text=True)
+    flags = ["--experimental-wasm-relaxed-simd"] if version.startswith("v20.") else []
+    return ["node", *flags, bundle("driver", "node", scratch), module]
 
 
 class Bridge:
-    def __init__(self, variant, scratch):
+    def __init__(self, variant, scratch, is_in_page=False):
         module = ROOT / "dist" / f"ferrule-{variant}.wasm"
         if not (shutil.which("node") and module.exists() and ESBUILD.exists()):
             pytest.skip("needs Node.js, and `make js` with clang 19 and wasi-libc")
-        version = subprocess.check_output(["node", "--version"], text=True)
-        flags = ["--experimental-wasm-relaxed-simd"] if version.startswith("v20.") else []
         self.process = subprocess.Popen(
-            ["node", *flags, bundle_driver(scratch), module],
+            driver_command(module, scratch, is_in_page),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
         )
+        self.scratch = scratch
         self.ids = itertools.count()
         self.released = []
         self.lock = threading.Lock()
@@ -109,13 +117,22 @@ class Bridge:
 
 
 class WasmSession:
-    """As much of InferenceSession as tests of values need. The model is bytes or a path."""
+    """As much of InferenceSession as tests of values need. The model is bytes or a path.
+
+    Of `providers`, which are pairs of a short name and options, the first is used.
+    """
 
     def __init__(self, bridge, model, options=None, providers=None, disabled_optimizers=()):
         is_bytes = isinstance(model, bytes)
         source = {"model": base64.b64encode(model).decode()} if is_bytes else {"path": str(model)}
         settings = (options or ferrule.SessionOptions())._to_settings()
         settings += [("disabled_passes", name) for name in disabled_optimizers]
+        provider, provider_options = providers[0] if providers else ("cpu", {})
+        settings += [("providers", provider)]
+        settings += [
+            ("provider_option", f"{provider}.{k}={v}") for k, v in provider_options.items()
+        ]
+        source["provider"] = {"name": provider, "options": provider_options}
         self.bridge, self.id = bridge, next(bridge.ids)
         self.ports = bridge.call("load", id=self.id, settings=settings, **source)
         weakref.finalize(self, bridge.released.append, self.id)
@@ -125,6 +142,12 @@ class WasmSession:
 
     def get_outputs(self):
         return [describe(port) for port in self.ports["outputs"]]
+
+    def end_profiling(self):
+        """For a session in a page."""
+        path = self.bridge.scratch / "profile.json"
+        path.write_text(self.bridge.call("end_profiling", id=self.id))
+        return path
 
     def run(self, output_names, feeds):
         dtypes = {port["name"]: port["dtype"] for port in self.ports["inputs"]}

@@ -1,6 +1,5 @@
 """A pytest plugin that runs every session on the WebAssembly module that FERRULE_WASM names."""
 
-import functools
 import os
 
 import pytest
@@ -12,7 +11,11 @@ import ferrule
 @pytest.fixture(scope="session", autouse=True)
 def _sessions_on_wasm(tmp_path_factory):
     bridge = Bridge(os.environ["FERRULE_WASM"], tmp_path_factory.mktemp("driver"))
-    ferrule.InferenceSession = functools.partial(WasmSession, bridge)
+
+    def on_wasm(model, options=None, providers=None, **keywords):
+        return WasmSession(bridge, model, options, **keywords)
+
+    ferrule.InferenceSession = on_wasm
     yield
     bridge.close()
 

@@ -1,7 +1,7 @@
 /**
  * What the Node-API addon and the WebAssembly module each offer: ferrule.h, in JavaScript's terms.
  *
- * Requests and results are plain data, so they can be posted to a worker. All that ONNX Runtime's
+ * Requests and results are plain data, GPU objects aside, so they can be posted to a worker. All that ONNX Runtime's
  * interface adds (option names, env, provider choice, Tensor, checks, release) lies above this.
  * A failure is an Error whose message is the library's.
  */
@@ -61,7 +61,14 @@ export interface Feed {
   readonly dtype: number;
   readonly dims: readonly number[];
   /** The user's, and known to be of the size that `dtype` and `dims` call for. */
-  readonly data: ArrayBufferView | readonly string[];
+  readonly data: ArrayBufferView | readonly string[] | Pick<GpuData, 'buffer'>;
+}
+
+/** Elements at the start of a buffer, for a session that `sharesGpuBuffers`. */
+export interface GpuData {
+  readonly buffer: GPUBuffer;
+  download(): Promise<ArrayBuffer>;
+  copyTo(target: GPUBuffer): Promise<void>;
 }
 
 export interface Output {
@@ -69,7 +76,7 @@ export interface Output {
   readonly dtype: number;
   readonly dims: number[];
   /** Exactly the elements, and the caller's to keep. */
-  readonly data: ArrayBuffer | string[];
+  readonly data: ArrayBuffer | string[] | GpuData;
 }
 
 export interface RunRequest {
@@ -78,11 +85,15 @@ export interface RunRequest {
   readonly feeds: readonly Feed[];
   /** Names of outputs that are tensors; never empty. */
   readonly fetches: readonly string[];
+  /** Those of them that are to stay on the GPU. */
+  readonly gpuFetches?: ReadonlySet<string>;
   readonly settings: readonly Setting[];
 }
 
 export interface EngineSession {
   readonly ports: Ports;
+  /** Whether its feeds and outputs may be GpuData. */
+  readonly sharesGpuBuffers?: boolean;
   /** One output for each fetch; null for an empty optional. Runs may overlap. */
   run(request: RunRequest): Promise<(Output | null)[]>;
   /** Makes the run fail soon, if it has not ended. */

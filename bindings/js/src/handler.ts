@@ -9,10 +9,11 @@ import {
 import type { EngineSession, Feed, Port, Setting } from './engine.js';
 import { gatherFiles } from './files.js';
 import type { Host } from './host.js';
+import { outputsWantedOnGpu } from './locations.js';
 import { globalSeverity, logWarning } from './log.js';
 import { chooseProvider, forbidsFallback } from './providers.js';
 import { runSettings, sessionSettings } from './settings.js';
-import { feedOf, fill, fitsTensor, metadataOf, tensorOf } from './tensors.js';
+import { feedOf, fill, fitsGpuBuffer, fitsTensor, metadataOf, tensorOf } from './tensors.js';
 import { messageOf } from './text.js';
 
 /** `terminate` is a plain field of the caller's object, so a change can only be polled for. */
@@ -28,13 +29,15 @@ class Handler implements InferenceSessionHandler {
   readonly #session: EngineSession;
   readonly #feedable: ReadonlySet<string>;
   readonly #unfetchable: readonly Port[];
+  /** The outputs that can stay on the GPU, each with whether it does so unasked. */
+  readonly #gpuOutputs = new Map<string, boolean>();
   readonly #inFlight = new Map<number, InferenceSession.RunOptions>();
   #runCount = 0;
   #poller: ReturnType<typeof setInterval> | undefined;
   #isReleased = false;
   #onIdle: (() => void) | undefined;
 
-  constructor(host: Host, session: EngineSession) {
+  constructor(host: Host, session: EngineSession, preferredLocation: unknown) {
     const { inputs, outputs, overridable } = session.ports;
     this.inputNames = inputs.map(({ name }) => name);
     this.outputNames = outputs.map(({ name }) => name);
@@ -44,6 +47,11 @@ class Handler implements InferenceSessionHandler {
     this.#session = session;
     this.#feedable = new Set([...inputs, ...overridable].map(({ name }) => name));
     this.#unfetchable = outputs.filter((port) => !fitsTensor(port));
+    if (!session.sharesGpuBuffers) return;
+    const wanted = outputsWantedOnGpu(preferredLocation, outputs);
+    for (const port of outputs.filter(fitsGpuBuffer)) {
+      this.#gpuOutputs.set(port.name, wanted.includes(port));
+    }
   }
 
   async run(
@@ -60,6 +68,7 @@ class Handler implements InferenceSessionHandler {
       id,
       feeds: this.#feedsOf(feeds),
       fetches: names,
+      gpuFetches: this.#gpuFetchesOf(fetches),
       settings,
     });
     this.#watch(id, options);
@@ -69,8 +78,9 @@ class Handler implements InferenceSessionHandler {
       for (const [index, name] of names.entries()) {
         const output = outputs[index];
         if (!output) continue;
-        const [result, target] = [tensorOf(name, output), fetches[name]];
-        results[name] = target ? fill(name, target, result) : result;
+        const target = fetches[name];
+        if (target) await fill(name, target, output);
+        results[name] = target ?? tensorOf(name, output);
       }
       return results;
     } finally {
@@ -115,7 +125,8 @@ class Handler implements InferenceSessionHandler {
     const given: Feed[] = [];
     for (const name of this.#feedable) {
       const tensor = feeds[name];
-      if (tensor !== undefined && tensor !== null) given.push(feedOf(name, tensor));
+      if (tensor === undefined || tensor === null) continue;
+      given.push(feedOf(name, tensor, this.#session.sharesGpuBuffers));
     }
     return given;
   }
@@ -129,6 +140,16 @@ class Handler implements InferenceSessionHandler {
       }
     }
     return Object.keys(fetches);
+  }
+
+  #gpuFetchesOf(fetches: SessionHandler.FetchesType): Set<string> | undefined {
+    if (this.#gpuOutputs.size === 0) return undefined;
+    const names = new Set<string>();
+    for (const [name, stays] of this.#gpuOutputs) {
+      const target = fetches[name];
+      if (target ? target.location === 'gpu-buffer' : stays) names.add(name);
+    }
+    return names;
   }
 
   /** One timer serves a whole stream of runs, and ends itself after the last. */
@@ -175,5 +196,11 @@ export async function createHandler(
   }
   // Of two settings the later wins.
   const settings = [...fromEnv, ...choice.settings, ...ownSettings];
-  return new Handler(host, await engine.load({ ...files, provider: choice.provider, settings }));
+  const session = await engine.load({ ...files, provider: choice.provider, settings });
+  try {
+    return new Handler(host, session, options.preferredOutputLocation);
+  } catch (error) {
+    await session.release();
+    throw error;
+  }
 }

@@ -26,7 +26,7 @@ function nativeEngine(): Engine | Error {
 }
 
 const host: Host = {
-  providers: ['cpu', 'cuda', 'dml', 'wasm'],
+  providers: ['cpu', 'cuda', 'dml', 'wasm', 'webgpu'],
   defaultProvider: 'cpu',
   ignoresUnknownFeeds: true,
 
@@ -63,7 +63,8 @@ export const InferenceSession = sessionFactoryFor(host);
 
 /** The providers that this build has. One that is not `bundled` needs its maker's libraries. */
 export function listSupportedBackends(): { name: string; bundled: boolean }[] {
-  return ['cpu', 'cuda', 'wasm'].map((name) => ({ name, bundled: name !== 'cuda' }));
+  const bundled = { cpu: true, cuda: false, wasm: true, webgpu: false };
+  return Object.entries(bundled).map(([name, bundled]) => ({ name, bundled }));
 }
 
 export default { ...common, InferenceSession, listSupportedBackends };

@@ -33,10 +33,13 @@ function libraryName({ name }: Listed): string {
   return name === 'wasm' ? 'cpu' : name;
 }
 
+/** A provider's part of `env`. */
+export function flagsOf(name: string): object {
+  return name === 'webgpu' || name === 'webgl' ? env[name] : {};
+}
+
 function forEngine(provider: Listed): Provider {
-  const name = libraryName(provider);
-  const flags = name === 'webgpu' || name === 'webgl' ? env[name] : {};
-  return { name, options: { ...flags, ...provider } };
+  return { name: libraryName(provider), options: { ...flagsOf(provider.name), ...provider } };
 }
 
 async function start(

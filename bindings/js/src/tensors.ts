@@ -1,7 +1,7 @@
 /** Between onnxruntime-common's tensors and the engines' feeds and outputs. */
 import { type InferenceSession, Tensor } from 'onnxruntime-common';
 
-import type { Feed, Output, Port } from './engine.js';
+import type { Feed, GpuData, Output, Port } from './engine.js';
 import { bytesOf } from './files.js';
 
 interface ElementType {
@@ -12,22 +12,24 @@ interface ElementType {
   readonly array?: { readonly name: string; new (buffer: ArrayBuffer): ArrayBufferView };
   /** JavaScript has two elements in a byte, the first in the low bits, where the library has one. */
   readonly isPacked?: true;
+  /** The bytes of an element, for the types whose tensors can lie in a GPUBuffer. */
+  readonly gpuBytes?: number;
 }
 
 const ELEMENT_TYPES: readonly ElementType[] = [
-  { name: 'float32', dtype: 1, array: Float32Array },
-  { name: 'uint8', dtype: 2, array: Uint8Array },
+  { name: 'float32', dtype: 1, array: Float32Array, gpuBytes: 4 },
+  { name: 'uint8', dtype: 2, array: Uint8Array, gpuBytes: 1 },
   { name: 'int8', dtype: 3, array: Int8Array },
   { name: 'uint16', dtype: 4, array: Uint16Array },
   { name: 'int16', dtype: 5, array: Int16Array },
-  { name: 'int32', dtype: 6, array: Int32Array },
-  { name: 'int64', dtype: 7, array: BigInt64Array },
+  { name: 'int32', dtype: 6, array: Int32Array, gpuBytes: 4 },
+  { name: 'int64', dtype: 7, array: BigInt64Array, gpuBytes: 8 },
   { name: 'string', dtype: 8 },
-  { name: 'bool', dtype: 9, array: Uint8Array },
+  { name: 'bool', dtype: 9, array: Uint8Array, gpuBytes: 1 },
   // Tensor makes a Float16Array of it where there is such a thing.
-  { name: 'float16', dtype: 10, array: Uint16Array },
+  { name: 'float16', dtype: 10, array: Uint16Array, gpuBytes: 2 },
   { name: 'float64', dtype: 11, array: Float64Array },
-  { name: 'uint32', dtype: 12, array: Uint32Array },
+  { name: 'uint32', dtype: 12, array: Uint32Array, gpuBytes: 4 },
   { name: 'uint64', dtype: 13, array: BigUint64Array },
   { name: 'uint4', dtype: 21, array: Uint8Array, isPacked: true },
   { name: 'int4', dtype: 22, array: Uint8Array, isPacked: true },
@@ -71,12 +73,30 @@ function elementsOf(type: ElementType, data: TypedArray | string[], count: numbe
   return type.name === 'float16' ? bytesOf(data) : data;
 }
 
+/** `what` names the tensor, which is in a GPUBuffer that must have room for it. */
+function gpuBufferOf(what: string, { type, dims, gpuBuffer }: Tensor): GPUBuffer {
+  const elementBytes = BY_NAME.get(type)?.gpuBytes;
+  if (!elementBytes) throw new TypeError(`${what} is of type ${type}, which must be on the CPU`);
+  if (!(gpuBuffer instanceof GPUBuffer)) throw new TypeError(`${what} has no GPUBuffer`);
+  const size = Math.ceil((countOf(dims) * elementBytes) / 4) * 4;
+  if (gpuBuffer.size < size) {
+    throw new RangeError(
+      `${what} of shape [${dims.join()}] needs a buffer of ${size} bytes, not ${gpuBuffer.size}`,
+    );
+  }
+  return gpuBuffer;
+}
+
 /** Goes by the fields: each build and each copy of onnxruntime-common has a Tensor of its own. */
-export function feedOf(name: string, tensor: unknown): Feed {
+export function feedOf(name: string, tensor: unknown, takesGpuBuffers = false): Feed {
   const { type: typeName, dims, location } = tensor as Partial<Tensor>;
   const type = BY_NAME.get(typeName);
   if (!type || !isShape(dims)) throw new TypeError(`input '${name}' is not a Tensor`);
   if (location === 'none') throw new Error(`input '${name}' has been disposed`);
+  if (location === 'gpu-buffer' && takesGpuBuffers) {
+    const buffer = gpuBufferOf(`input '${name}'`, tensor as Tensor);
+    return { name, dtype: type.dtype, dims, data: { buffer } };
+  }
   if (location !== undefined && location !== 'cpu' && location !== 'cpu-pinned') {
     throw new Error(`input '${name}' must be on the CPU, but its location is ${location}`);
   }
@@ -95,26 +115,48 @@ export function feedOf(name: string, tensor: unknown): Feed {
   return { name, dtype: type.dtype, dims, data: elementsOf(type, data, count) };
 }
 
+const isOnGpu = (data: Output['data']): data is GpuData => 'buffer' in data;
+
 export function tensorOf(name: string, { dtype, dims, data }: Output): Tensor {
   const type = BY_DTYPE.get(dtype);
   if (Array.isArray(data)) return new Tensor('string', data, dims);
   if (!type?.array) throw new TypeError(`output '${name}' is of a type that no Tensor can hold`);
+  if (isOnGpu(data)) {
+    return Tensor.fromGpuBuffer(data.buffer, {
+      dataType: type.name as Tensor.GpuBufferDataTypes,
+      dims,
+      download: async () =>
+        tensorOf(name, { dtype, dims, data: await data.download() }).data as Float32Array,
+      dispose: () => {
+        data.buffer.destroy();
+      },
+    });
+  }
   const elements = type.isPacked ? pack(new Uint8Array(data)) : new type.array(data);
   return new Tensor(type.name, elements as Tensor.DataType, dims);
 }
 
-/** Copies a result into the tensor that the caller supplied for it. */
-export function fill(name: string, target: Tensor, result: Tensor): Tensor {
+/** Copies an output into the tensor that the caller supplied for it. */
+export async function fill(name: string, target: Tensor, output: Output): Promise<void> {
+  const result = tensorOf(name, output);
   const [wanted, found] = [result, target].map(({ type, dims }) => `${type} [${dims.join()}]`);
   if (wanted !== found) {
     throw new TypeError(
       `output '${name}' is ${String(wanted)}, but its tensor is ${String(found)}`,
     );
   }
+  if (isOnGpu(output.data)) {
+    await output.data.copyTo(gpuBufferOf(`output '${name}'`, target));
+    result.dispose();
+    return;
+  }
   const [to, from] = [target.data, result.data];
   if (Array.isArray(to)) (from as string[]).forEach((item, index) => (to[index] = item));
   else bytesOf(to).set(bytesOf(from as ArrayBufferView));
-  return target;
+}
+
+export function fitsGpuBuffer({ isTensor, dtype }: Port): boolean {
+  return isTensor && BY_DTYPE.get(dtype)?.gpuBytes !== undefined;
 }
 
 /** An output whose type the model leaves open may yet turn out to fit. */

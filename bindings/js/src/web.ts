@@ -25,7 +25,7 @@ export const InferenceSession = sessionFactoryFor(host);
 
 /** The providers that this build has. */
 export function listSupportedBackends(): { name: string; bundled: boolean }[] {
-  return ['wasm', 'webgl'].map((name) => ({ name, bundled: true }));
+  return ['wasm', 'webgpu', 'webgl'].map((name) => ({ name, bundled: true }));
 }
 
 export default { ...common, InferenceSession, listSupportedBackends };

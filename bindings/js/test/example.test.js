@@ -41,6 +41,10 @@ describe('the example page', () => {
     for (const time of await page.locator('dd').allTextContents())
       assert.match(time, /^[\d.]+ ms$/);
 
+    await page.selectOption('#provider', 'webgpu');
+    await page.click('#run');
+    assert.equal(await textWhenIdle(page, '.score strong'), '7');
+
     await page.selectOption('#provider', 'webgl');
     assert.equal(await textWhenIdle(page, '#error'), '');
     await page.locator('#digits label').nth(3).click();

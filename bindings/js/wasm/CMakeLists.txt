@@ -1,7 +1,7 @@
 # One module for each table of kernels, all from the same objects of the core.
 set(api
     fr_version fr_dtype_size fr_provider_check fr_sequence_create fr_map_create
-    fr_tensor_wrap fr_value_destroy fr_value_kind fr_value_dtype fr_value_rank
+    fr_tensor_wrap_on fr_value_destroy fr_value_kind fr_value_dtype fr_value_rank
     fr_value_dims fr_value_count fr_value_data fr_value_item
     fr_options_create fr_options_destroy fr_options_set fr_options_add_external_file
     fr_run_options_create fr_run_options_destroy fr_run_options_set

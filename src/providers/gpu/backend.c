@@ -3,6 +3,23 @@
 
 #include <string.h>
 
+void *fr_gpu_recall(fr_gpu *gpu, const void *key, size_t key_bytes) {
+    fr_monitor_enter(&gpu->monitor);
+    void *compiled = fr_table_get(&gpu->compiled, key, key_bytes);
+    fr_monitor_leave(&gpu->monitor);
+    return compiled;
+}
+
+fr_status fr_gpu_remember(fr_gpu *gpu, const void *key, size_t key_bytes, void *compiled,
+                          fr_error *err) {
+    fr_monitor_enter(&gpu->monitor);
+    void **slot = fr_table_slot(&gpu->compiled, &gpu->arena, key, key_bytes);
+    if (slot)
+        *slot = compiled;
+    fr_monitor_leave(&gpu->monitor);
+    return slot ? FR_OK : fr_out_of_memory(err);
+}
+
 /* The memory follows a header that holds its size. */
 fr_status fr_gpu_allocate_plain_staging(fr_gpu *gpu, size_t size_bytes, void **memory,
                                         fr_error *err) {

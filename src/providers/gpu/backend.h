@@ -138,6 +138,12 @@ struct fr_gpu {
 /* The backend sets the rest of `gpu->device`. */
 void fr_gpu_init(fr_gpu *gpu, const fr_gpu_backend *backend, int number);
 
+/* The device's compiled kernels. The key is their code, or a backend's own that starts with two
+ * zero bytes, as no code does. The first gives NULL for one that it has not met. */
+void *fr_gpu_recall(fr_gpu *gpu, const void *key, size_t key_bytes);
+fr_status fr_gpu_remember(fr_gpu *gpu, const void *key, size_t key_bytes, void *compiled,
+                          fr_error *err);
+
 /* For a backend whose staging memory is ordinary memory. */
 fr_status fr_gpu_allocate_plain_staging(fr_gpu *gpu, size_t size_bytes, void **memory,
                                         fr_error *err);

@@ -45,6 +45,8 @@ const char *fr_gpu_objection(const fr_gpu_backend *backend, const fr_node *node)
     const fr_gpu_lowering *lowering = fr_gpu_lowering_of(node->op);
     if (!fr_gpu_takes_operator(node->op, backend->only_gathers))
         return "the provider has no kernel for the operator";
+    if (node->outputs[0] && node->outputs[0]->info.dtype == FR_UNDEFINED)
+        return "the rank or type of an input is not known before the run";
     for (int i = 0; i < node->input_count; i++)
         if (!is_host_input(node, lowering, i) && !can_hold(backend, fr_node_input(node, i)))
             return unfit_type;

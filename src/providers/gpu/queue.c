@@ -122,18 +122,11 @@ static fr_status allocate(fr_queue *base, fr_value *tensor, fr_error *err) {
 /* Compiling is slow, so other threads may use the cache meanwhile. */
 static fr_status find_compiled(fr_gpu *gpu, const fr_gpu_code *code, void **compiled,
                                fr_error *err) {
-    fr_monitor_enter(&gpu->monitor);
-    *compiled = fr_table_get(&gpu->compiled, code, fr_gpu_code_bytes(code));
-    fr_monitor_leave(&gpu->monitor);
+    *compiled = fr_gpu_recall(gpu, code, fr_gpu_code_bytes(code));
     if (*compiled)
         return FR_OK;
     FR_TRY(gpu->backend->compile(gpu, code, compiled, err));
-    fr_monitor_enter(&gpu->monitor);
-    void **slot = fr_table_slot(&gpu->compiled, &gpu->arena, code, fr_gpu_code_bytes(code));
-    if (slot)
-        *slot = *compiled;
-    fr_monitor_leave(&gpu->monitor);
-    return slot ? FR_OK : fr_out_of_memory(err);
+    return fr_gpu_remember(gpu, code, fr_gpu_code_bytes(code), *compiled, err);
 }
 
 static fr_status enrol_reporter(fr_gpu_queue *queue, fr_gpu_reporter reporter, fr_error *err) {

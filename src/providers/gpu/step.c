@@ -223,12 +223,17 @@ static fr_status copy_infer(fr_inference *inference) {
     return FR_OK;
 }
 
-/* A feed that is on the device already is copied too, so that all else has a planned address. */
+/* A feed that is on the device already is read where it lies; but if the device's memory is
+ * planned it is copied, so that the commands that follow are the same in every run. */
 static fr_status upload_run(fr_call *call) {
     fr_gpu_queue *queue = (fr_gpu_queue *)call->queue;
     const fr_value *x = call->inputs[0], *y = call->outputs[0];
     if (!x->device)
         return fr_gpu_upload(queue, call->pool, y, x->data, call->err);
+    if (!x->device->has_offsets) {
+        fr_value_assign(call->outputs[0], x);
+        return FR_OK;
+    }
     FR_TRY(check_size(call, x));
     const fr_term index = fr_emit_begin(&queue->kernel);
     fr_emit_store(&queue->kernel, y, index, fr_emit_load(&queue->kernel, x, index));

@@ -160,12 +160,13 @@ fn long_div(a: Long, b: Long) -> Long {
     return select(quotient, long_neg(quotient), is_negative(a) != is_negative(b));
 }
 
-// The bits that are shifted out leave a trace, so that it is rounded only once.
+// The bits that are shifted out leave a trace, so that it is rounded only once. At most 31 remain,
+// since some adapters round a larger u32 twice.
 fn long_to_real(a: Long) -> f32 {
     let size = long_abs(a);
-    let shift = 32 - countLeadingZeros(size.y);
+    let shift = select(33 - countLeadingZeros(size.y), size.x >> 31, size.y == 0);
     let top = long_right(size, shift);
-    let x = f32(top.x | u32(any(long_left(top, shift) != size))) * real((127 + shift) << 23);
+    let x = f32(int(top.x) | i32(any(long_left(top, shift) != size))) * real((127 + shift) << 23);
     return select(x, -x, is_negative(a));
 }
 

@@ -1,10 +1,9 @@
-/* The provider's options. Device 0 is the fastest adapter, and device 1 the one that saves power.
- */
+/* The provider's options. */
 #include "providers/webgpu/webgpu.h"
 
 #include <string.h>
 
-#include "providers/webgpu/device.h"
+#include "providers/webgpu/backend.h"
 
 static bool has_key(const fr_property *option, const char *key, const char *camel_key) {
     return strcmp(option->key, key) == 0 || strcmp(option->key, camel_key) == 0;
@@ -30,17 +29,7 @@ fr_status fr_webgpu_start(const fr_property *options, size_t option_count,
         if (has_key(option, "power_preference", "powerPreference"))
             FR_TRY(read_either(option, "high-performance", "low-power", &saves_power, err));
     }
-    fr_webgpu_device *device;
-    FR_TRY(fr_webgpu_open_device(saves_power, &device, err));
-    return provider ? fr_gpu_provider_create(&device->gpu, &choices, provider, err) : FR_OK;
-}
-
-fr_status fr_webgpu_find_device(int number, fr_device **device, fr_error *err) {
-    if (number > 1)
-        return fr_fail(err, FR_PROVIDER_FAIL,
-                       "there is no device %d: 0 is the fastest, and 1 saves power", number);
-    fr_webgpu_device *opened;
-    FR_TRY(fr_webgpu_open_device(number == 1, &opened, err));
-    *device = &opened->gpu.device;
-    return FR_OK;
+    fr_gpu *gpu;
+    FR_TRY(fr_webgpu_open(saves_power, &gpu, err));
+    return provider ? fr_gpu_provider_create(gpu, &choices, provider, err) : FR_OK;
 }

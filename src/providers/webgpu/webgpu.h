@@ -1,4 +1,4 @@
-/* The provider for any GPU that wgpu-native reaches. These two are its entry in the catalogue. */
+/* The provider for any GPU that WebGPU reaches. These two are its entry in the catalogue. */
 #ifndef FR_PROVIDERS_WEBGPU_WEBGPU_H
 #define FR_PROVIDERS_WEBGPU_WEBGPU_H
 

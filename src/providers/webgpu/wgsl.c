@@ -5,9 +5,7 @@
 /* Invocations in a workgroup, when each has an item of its own. */
 #define GROUP_ITEMS 64
 
-/* As product.wgsl and attention.wgsl have them. */
-#define PRODUCT_TILE 64
-#define PRODUCT_THREADS 256
+/* As attention.wgsl has them. */
 #define ATTENTION_QUERIES 64
 #define DEPTH_STEP 32
 
@@ -126,8 +124,19 @@ static const struct {
     [FR_INT64] = {"bits", "x"},
 };
 
+/* WGSL's own conversion may round either way, so it is given a number that needs no rounding. */
+static void write_halves(fr_gpu_source *s, int number, bool is_written) {
+    fr_gpu_source_format(s, "@group(0) @binding(%d) var<storage, %s> b%d: array<f16>;\n", number,
+                         is_written ? "read_write" : "read", number);
+    fr_gpu_source_format(s, "fn load%d(i: i32) -> f32 { return f32(b%d[i]); }\n", number, number);
+    if (is_written)
+        fr_gpu_source_format(
+            s, "fn store%d(i: i32, x: f32) { b%d[i] = f16(from_half(to_half(x))); }\n", number,
+            number);
+}
+
 /* Narrow elements share a word with their neighbours, which other invocations write meanwhile. */
-static void write_buffer(fr_gpu_source *s, int number, fr_dtype dtype, bool is_written) {
+static void write_words(fr_gpu_source *s, int number, fr_dtype dtype, bool is_written) {
     const int bits = 8 * (int)fr_dtype_size(dtype), per_word = FR_MAX(32 / bits, 1);
     const bool is_atomic = is_written && per_word > 1;
     const char *type = dialect.types[fr_term_type_for(dtype)];
@@ -161,6 +170,18 @@ static void write_buffer(fr_gpu_source *s, int number, fr_dtype dtype, bool is_w
     }
 }
 
+static void write_buffer(fr_gpu_source *s, int number, fr_dtype dtype, bool is_written,
+                         bool has_halves) {
+    if (dtype == FR_FLOAT16 && has_halves)
+        write_halves(s, number, is_written);
+    else
+        write_words(s, number, dtype, is_written);
+}
+
+static void write_directives(fr_gpu_source *s, bool has_halves) {
+    fr_gpu_source_add(s, has_halves ? "enable f16;\n" : "");
+}
+
 /* After this comes a function `work(group: i32, lane: i32)`. */
 static void write_start(fr_gpu_source *s, int thread_count, int buffer_count) {
     fr_gpu_source_format(s, "const THREADS: i32 = %d;\n", thread_count);
@@ -169,9 +190,10 @@ static void write_start(fr_gpu_source *s, int thread_count, int buffer_count) {
     fr_gpu_source_add(s, fr_wgsl_prelude_source);
 }
 
-void fr_wgsl_write_code(fr_gpu_source *source, const fr_gpu_code *code) {
+void fr_wgsl_write_code(fr_gpu_source *source, const fr_gpu_code *code, bool has_halves) {
+    write_directives(source, has_halves);
     for (int i = 0; i < code->buffer_count; i++)
-        write_buffer(source, i, (fr_dtype)code->dtypes[i], code->is_written[i]);
+        write_buffer(source, i, (fr_dtype)code->dtypes[i], code->is_written[i], has_halves);
     write_start(source, code->lanes > 1 ? code->lanes : GROUP_ITEMS, code->buffer_count);
     fr_gpu_source_add(source, "fn work(group: i32, lane: i32) {\n");
     fr_gpu_source_add(source, code->lanes > 1 ? "    let item = group;\n"
@@ -181,17 +203,15 @@ void fr_wgsl_write_code(fr_gpu_source *source, const fr_gpu_code *code) {
     fr_gpu_source_add(source, "}\n");
 }
 
-/* ---- Tuned shaders ---- */
+/* ---- Attention ---- */
 
-enum { PRODUCT_A, PRODUCT_B, PRODUCT_BIAS, PRODUCT_RESIDUAL, PRODUCT_Y, PRODUCT_BUFFERS };
-
-fr_wgsl_tuned fr_wgsl_tuned_attention(const fr_gpu_attention *attention) {
+fr_wgsl_attention fr_wgsl_attention_of(const fr_gpu_attention *attention) {
     const int32_t depth = FR_MAX(attention->depth, attention->value_depth);
-    fr_wgsl_tuned tuned = {FR_GPU_ATTENTION, attention->dtype,
-                           (int32_t)fr_round_up((size_t)depth, DEPTH_STEP),
-                           .mask_count = attention->mask_count};
-    memcpy(tuned.mask_kinds, attention->mask_kinds, sizeof tuned.mask_kinds);
-    return tuned;
+    fr_wgsl_attention form = {.dtype = attention->dtype,
+                              .depth = (int32_t)fr_round_up((size_t)depth, DEPTH_STEP),
+                              .mask_count = attention->mask_count};
+    memcpy(form.mask_kinds, attention->mask_kinds, sizeof form.mask_kinds);
+    return form;
 }
 
 static fr_dtype attention_dtype(int32_t dtype, const int32_t *mask_kinds, int operand) {
@@ -201,39 +221,34 @@ static fr_dtype attention_dtype(int32_t dtype, const int32_t *mask_kinds, int op
     return is_flags ? FR_BOOL : (fr_dtype)dtype;
 }
 
-static void write_masking(fr_gpu_source *s, const fr_wgsl_tuned *tuned) {
-    FR_ASSUME(tuned->mask_count <= FR_MOST_SCORE_MASKS);
+static void write_masking(fr_gpu_source *s, const fr_wgsl_attention *form) {
+    FR_ASSUME(form->mask_count <= FR_MOST_SCORE_MASKS);
     fr_gpu_source_add(s, "fn masked(given: f32, head: vec2i, query: i32, key: i32) -> f32 {\n    "
                          "var score = given;\n");
-    for (int i = 0; i < tuned->mask_count; i++) {
+    for (int i = 0; i < form->mask_count; i++) {
         const int operand = FR_GPU_FIRST_MASK + i;
         fr_gpu_source_format(s, "    let m%d = load%d(place(%d, head, query, key));\n", i, operand,
                              operand);
-        if (tuned->mask_kinds[i] == FR_MASK_ADDS)
+        if (form->mask_kinds[i] == FR_MASK_ADDS)
             fr_gpu_source_format(s, "    score += m%d;\n", i);
         else
             fr_gpu_source_format(s, "    score = select(score, real(word(FILLS + %d)), %sm%d);\n",
-                                 i, tuned->mask_kinds[i] == FR_MASK_FILLS_TRUE ? "" : "!", i);
+                                 i, form->mask_kinds[i] == FR_MASK_FILLS_TRUE ? "" : "!", i);
     }
     fr_gpu_source_add(s, "    return score;\n}\n");
 }
 
-void fr_wgsl_write_tuned(fr_gpu_source *source, const fr_wgsl_tuned *tuned) {
-    if (tuned->kind == FR_GPU_PRODUCT) {
-        for (int i = 0; i < PRODUCT_BUFFERS; i++)
-            write_buffer(source, i, (fr_dtype)tuned->dtype, i == PRODUCT_Y);
-        write_start(source, PRODUCT_THREADS, PRODUCT_BUFFERS);
-        fr_gpu_source_add(source, fr_wgsl_product_source);
-        return;
-    }
-    const int buffer_count = FR_GPU_FIRST_MASK + tuned->mask_count;
+void fr_wgsl_write_attention(fr_gpu_source *source, const fr_wgsl_attention *form,
+                             bool has_halves) {
+    write_directives(source, has_halves);
+    const int buffer_count = FR_GPU_FIRST_MASK + form->mask_count;
     for (int i = 0; i < buffer_count; i++)
-        write_buffer(source, i, attention_dtype(tuned->dtype, tuned->mask_kinds, i),
-                     i == FR_GPU_RESULT);
+        write_buffer(source, i, attention_dtype(form->dtype, form->mask_kinds, i),
+                     i == FR_GPU_RESULT, has_halves);
     write_start(source, ATTENTION_QUERIES, buffer_count);
-    fr_gpu_source_format(source, "const QUADS: i32 = %d;\n", tuned->depth / 4);
+    fr_gpu_source_format(source, "const QUADS: i32 = %d;\n", form->depth / 4);
     fr_gpu_source_add(source, fr_wgsl_attention_source);
-    write_masking(source, tuned);
+    write_masking(source, form);
 }
 
 /* ---- Dispatches ---- */
@@ -255,26 +270,6 @@ static void describe_launch(const fr_gpu_launch *launch, fr_wgsl_dispatch *d) {
     d->buffer_count = launch->buffer_count;
     memcpy(d->buffers, launch->buffers, launch->buffer_count * sizeof *d->buffers);
     add_words(d, fr_gpu_launch_uniforms(launch), launch->uniform_count * sizeof(uint32_t));
-}
-
-/* The weights are bound in place of a bias or a residual that is absent. */
-static void describe_product(const fr_gpu_product *p, fr_wgsl_dispatch *d) {
-    const int64_t last = p->batch_count - 1, result_count = p->batch_count * p->rows * p->columns;
-    memcpy((void *)&d->compiled, p->plan, sizeof d->compiled);
-    d->group_count =
-        (uint32_t)((size_t)p->batch_count * fr_ceil_div((size_t)p->rows, PRODUCT_TILE) *
-                   fr_ceil_div((size_t)p->columns, PRODUCT_TILE));
-    add_buffer(d, p->a, last * p->a_stride + p->rows * p->depth, p->dtype);
-    add_buffer(d, p->b, last * p->b_stride + p->depth * p->columns, p->dtype);
-    add_buffer(d, p->bias ? p->bias : p->b, p->bias ? p->columns : 0, p->dtype);
-    add_buffer(d, p->residual ? p->residual : p->b, p->residual ? result_count : 0, p->dtype);
-    add_buffer(d, p->y, result_count, p->dtype);
-    const int64_t numbers[] = {
-        p->rows,         p->depth,        p->columns,      p->a_stride,         p->b_stride,
-        p->transposes_a, p->transposes_b, p->bias != NULL, p->residual != NULL, p->rectifies};
-    for (size_t i = 0; i < FR_COUNT_OF(numbers); i++)
-        d->uniforms[d->uniform_count++] = (uint32_t)numbers[i];
-    add_words(d, &p->alpha, sizeof p->alpha);
 }
 
 static void describe_attention(const fr_gpu_attention *a, fr_wgsl_dispatch *d) {
@@ -305,8 +300,6 @@ void fr_wgsl_describe_dispatch(const fr_gpu_command *command, fr_wgsl_dispatch *
     dispatch->uniforms[1] = 0;
     if (command->kind == FR_GPU_LAUNCH)
         describe_launch(details, dispatch);
-    else if (command->kind == FR_GPU_PRODUCT)
-        describe_product(details, dispatch);
     else
         describe_attention(details, dispatch);
     dispatch->uniforms[0] = dispatch->group_count;

@@ -1,7 +1,16 @@
 /** The GPUs that one instance of the module uses: the other side of providers/gpu/wasm/hosted.h. */
-import type { DeviceOptions, Provider } from '../engine.js';
+import type { DeviceOptions, GpuData, Provider } from '../engine.js';
 import type { Address } from './exports.js';
 import type { Heap } from './heap.js';
+
+/** How a device's tensors pass to and from the user without leaving it. */
+export interface BufferExchange {
+  /** Gives the user's buffer an address, until it is given back. */
+  borrow(buffer: GPUBuffer): Address;
+  giveBack(address: Address): void;
+  /** Takes an output's buffer from the module. */
+  handOver(address: Address, size: number): GpuData;
+}
 
 export interface Device {
   /** What the backend imports, less the device's number. One that throws fails the library's call. */
@@ -16,6 +25,9 @@ export interface Device {
   settle(): Promise<void>;
   /** Whether it may serve a session with these options. By default it serves all. */
   suits?(options: DeviceOptions): boolean;
+  readonly buffers?: BufferExchange;
+  /** Fields for the provider's part of `env`. */
+  readonly published?: object;
 }
 
 /** Rejects with the reason why the provider is not available. */

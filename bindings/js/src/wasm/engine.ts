@@ -2,6 +2,7 @@
 import type { Env } from 'onnxruntime-common';
 
 import type { Engine } from '../engine.js';
+import { flagsOf } from '../providers.js';
 import { loadBinary } from './binary.js';
 import { Peer } from './peer.js';
 import type { Platform } from './platform.js';
@@ -57,10 +58,13 @@ function localEngine(runner: Runner, readsFiles: boolean): Engine {
     checkProvider: (provider) => runner.checkProvider(provider),
     async load(request) {
       const session = await runner.load(request);
+      const { device } = session.gpu ?? {};
+      Object.assign(flagsOf(request.provider.name), device?.published);
       // Unless it waits for a GPU, a run has ended before anything could stop it.
-      const stopFlags = new StopFlags(session.gpu && ArrayBuffer);
+      const stopFlags = new StopFlags(device && ArrayBuffer);
       return {
         ports: session.ports,
+        sharesGpuBuffers: device?.buffers !== undefined,
         run: (run) => stopFlags.during(run.id, (flag) => session.run(run, flag)),
         cancel: stopFlags.raise,
         endProfiling: () => promised(session.endProfiling.bind(session)),

@@ -28,7 +28,8 @@ export interface Exports {
   fr_dtype_size(dtype: number): number;
   fr_provider_check(name: Address, error: Address): Status;
 
-  fr_tensor_wrap(
+  fr_tensor_wrap_on(
+    device: Address,
     dtype: number,
     dims: Address,
     rank: number,

@@ -4,7 +4,7 @@ import type { Core, Scope } from './core.js';
 import type { OpenedDevice } from './devices.js';
 import type { Address } from './exports.js';
 import { WORD_BYTES } from './heap.js';
-import { readTensor, writeTensor } from './values.js';
+import { deviceName, readTensor, writeTensor } from './values.js';
 
 /** What the glue's read_port writes. */
 enum PortWord {
@@ -16,6 +16,14 @@ enum PortWord {
   Dims,
   DimNames,
   Count,
+}
+
+interface RunControl {
+  /** An fr_run_options. */
+  readonly options?: Address;
+  /** A list with the name of each output's device. */
+  readonly devices?: Address;
+  readonly stopFlag?: Int32Array;
 }
 
 function makeOptions(
@@ -92,14 +100,20 @@ export class Session {
     return session;
   }
 
-  run({ feeds, fetches, settings }: RunRequest, stopFlag?: Int32Array): Promise<(Output | null)[]> {
-    const { core } = this;
+  run(request: RunRequest, stopFlag?: Int32Array): Promise<(Output | null)[]> {
+    const { feeds, fetches, gpuFetches, settings } = request;
+    const { core, gpu } = this;
     return core.scopedAsync(async (scope) => {
       const options = stopFlag || settings.length ? makeOptions(scope, 'run_options', settings) : 0;
       if (stopFlag) core.api.poll_host(options);
-      const values = feeds.map((feed) => [feed.name, writeTensor(scope, feed)] as const);
-      const outputs = await this.runValues(scope, values, fetches, { options, stopFlag });
-      return outputs.map((output) => readTensor(core, output));
+      const values = feeds.map((feed) => [feed.name, writeTensor(scope, feed, gpu)] as const);
+      const stays = fetches.map((name) => gpuFetches?.has(name));
+      const device = gpu && gpuFetches?.size ? deviceName(scope, gpu) : 0;
+      const devices = device && scope.words(stays.map((does) => (does ? device : 0)));
+      const outputs = await this.runValues(scope, values, fetches, { options, devices, stopFlag });
+      return outputs.map((output, index) =>
+        readTensor(core, output, stays[index] ? gpu?.device.buffers : undefined),
+      );
     });
   }
 
@@ -108,7 +122,7 @@ export class Session {
     scope: Scope,
     feeds: readonly (readonly [name: string, value: Address])[],
     fetches: readonly string[],
-    { options = 0, stopFlag }: { options?: Address; stopFlag?: Int32Array } = {},
+    { options = 0, devices = 0, stopFlag }: RunControl = {},
   ): Promise<Address[]> {
     const { core, gpu } = this;
     const { api, heap } = core;
@@ -133,7 +147,7 @@ export class Session {
               given,
               feeds.length,
               names,
-              0,
+              devices,
               fetches.length,
               outputs,
               run,

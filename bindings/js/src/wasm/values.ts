@@ -2,6 +2,7 @@
 import type { Feed, Output } from '../engine.js';
 import { bytesOf } from '../files.js';
 import type { Core, Scope } from './core.js';
+import type { BufferExchange, OpenedDevice } from './devices.js';
 import type { Address } from './exports.js';
 import { encoder } from './heap.js';
 
@@ -28,32 +29,55 @@ export function destroyWith(scope: Scope, value: Address): Address {
   return value;
 }
 
+/** As the library calls it. */
+export function deviceName(scope: Scope, { provider, number }: OpenedDevice): Address {
+  return scope.text(`${provider}:${number}`);
+}
+
+/** The name of the device that has the elements, or 0, and their address. */
+function place(scope: Scope, data: Feed['data'], gpu?: OpenedDevice): [Address, Address] {
+  if (ArrayBuffer.isView(data)) return [0, scope.bytes(bytesOf(data))];
+  if (!('buffer' in data)) return [0, writeStrings(scope, data)];
+  const buffers = gpu?.device.buffers;
+  if (!buffers) throw new Error('the session takes no GPU buffers');
+  const address = buffers.borrow(data.buffer);
+  scope.defer(() => {
+    buffers.giveBack(address);
+  });
+  return [deviceName(scope, gpu), address];
+}
+
 /** An fr_value that lives as long as the scope. */
-export function writeTensor(scope: Scope, { dtype, dims, data }: Omit<Feed, 'name'>): Address {
+export function writeTensor(
+  scope: Scope,
+  { dtype, dims, data }: Omit<Feed, 'name'>,
+  gpu?: OpenedDevice,
+): Address {
   const { core } = scope;
   const halves: number[] = [];
   for (const size of dims) halves.push(size % 2 ** 32, Math.floor(size / 2 ** 32));
   const shape = scope.words(halves);
-  const elements = ArrayBuffer.isView(data)
-    ? scope.bytes(bytesOf(data))
-    : writeStrings(scope, data);
+  const [device, elements] = place(scope, data, gpu);
   const tensor = core.create((result, error) =>
-    core.api.fr_tensor_wrap(dtype, shape, dims.length, elements, result, error),
+    core.api.fr_tensor_wrap_on(device, dtype, shape, dims.length, elements, result, error),
   );
   return destroyWith(scope, tensor);
 }
 
-/** Null for an empty optional. */
-export function readTensor({ api, heap }: Core, value: Address): Output | null {
+/** Null for an empty optional. `buffers` are those of the device where it lies, if it does. */
+export function readTensor(
+  { api, heap }: Core,
+  value: Address,
+  buffers?: BufferExchange,
+): Output | null {
   if (api.fr_value_kind(value) === NO_VALUE) return null;
   const dtype = api.fr_value_dtype(value);
   const dims = heap.dims(api.fr_value_dims(value), api.fr_value_rank(value));
   const [elements, length] = [api.fr_value_data(value), api.fr_value_count(value)];
   const textAt = (_: unknown, i: number): string =>
     heap.text(heap.word(elements, 2 * i), heap.word(elements, 2 * i + 1));
-  const data =
-    dtype === STRING
-      ? Array.from({ length }, textAt)
-      : heap.bytes(elements, length * api.fr_dtype_size(dtype)).slice().buffer;
+  if (dtype === STRING) return { dtype, dims, data: Array.from({ length }, textAt) };
+  const size = length * api.fr_dtype_size(dtype);
+  const data = buffers?.handOver(elements, size) ?? heap.bytes(elements, size).slice().buffer;
   return { dtype, dims, data };
 }

@@ -1,6 +1,7 @@
 /** A browser's console, and its lack of a file system. */
 import type { Services } from './platform.js';
 import { openWebGl } from './webgl.js';
+import { openWebGpu } from './webgpu/device.js';
 
 const CONSOLE_METHODS = ['debug', 'info', 'warn', 'error', 'error'] as const;
 
@@ -31,7 +32,7 @@ export function webServices(
         if (keeps && parts) deliver(path, parts);
       },
     },
-    drivers: { webgl: openWebGl },
+    drivers: { webgpu: openWebGpu, webgl: openWebGl },
     print(severity, line) {
       console[CONSOLE_METHODS[severity] ?? 'error'](line);
     },

@@ -1,14 +1,12 @@
 /* Opening a device through wgpu-native; its errors, buffers and pipelines. wgpu-native calls the
  * callbacks of requests and error scopes before it returns. */
-#include "providers/webgpu/device.h"
+#include "providers/webgpu/native/device.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/library.h"
-
-/* An address is a buffer's number, counted from 1, above this many bits of offset. */
-#define OFFSET_BITS 40
+#include "providers/webgpu/webgpu.h"
 
 #define CALLBACK(function, data)                                                                   \
     ((fr_wgpu_callback){NULL, FR_WGPU_SPONTANEOUS, (void (*)(void))(function), (data), NULL})
@@ -89,23 +87,18 @@ fr_status fr_webgpu_leave(fr_webgpu_device *device, fr_error *err) {
 /* ---- Memory ---- */
 
 void *fr_webgpu_create_buffer(fr_webgpu_device *device, uint64_t uses, size_t size_bytes) {
-    if (size_bytes <= device->limits.buffer_bytes)
-        return device->api.wgpuDeviceCreateBuffer(
-            device->handle, &(fr_wgpu_buffer_descriptor){.uses = uses, .size_bytes = size_bytes});
-    fr_error_set(
-        &device->failure, FR_PROVIDER_FAIL,
-        "%zu bytes are above the adapter's limit for a buffer; use smaller inputs, or the CPU",
-        size_bytes);
-    return NULL;
+    if (fr_webgpu_check_size(&device->limits, size_bytes, &device->failure) != FR_OK)
+        return NULL;
+    return device->api.wgpuDeviceCreateBuffer(
+        device->handle, &(fr_wgpu_buffer_descriptor){.uses = uses, .size_bytes = size_bytes});
 }
 
-static size_t number_of(const void *address) {
-    return (size_t)((uint64_t)(uintptr_t)address >> OFFSET_BITS) - 1;
+static void **place_of(const fr_webgpu_device *device, const void *address) {
+    return &device->buffers.items[fr_webgpu_number_of(address) - 1];
 }
 
 fr_wgpu_binding fr_webgpu_locate(const fr_webgpu_device *device, const void *address) {
-    return (fr_wgpu_binding){.buffer = device->buffers.items[number_of(address)],
-                             .offset = (uintptr_t)address & (((uint64_t)1 << OFFSET_BITS) - 1)};
+    return (fr_wgpu_binding){.buffer = *place_of(device, address)};
 }
 
 static fr_status allocate(fr_gpu *gpu, size_t size_bytes, void **address, fr_error *err) {
@@ -122,15 +115,14 @@ static fr_status allocate(fr_gpu *gpu, size_t size_bytes, void **address, fr_err
         device->buffers.items[number] = buffer;
     else if (buffer)
         device->api.wgpuBufferRelease(buffer);
-    /* NOLINTNEXTLINE(performance-no-int-to-ptr): it is never read */
-    *address = (void *)(uintptr_t)((uint64_t)(number + 1) << OFFSET_BITS);
+    *address = fr_webgpu_address_of(number + 1);
     return fr_webgpu_leave(device, err);
 }
 
 static void release(fr_gpu *gpu, void *address) {
     fr_webgpu_device *device = (fr_webgpu_device *)gpu;
     fr_monitor_enter(&device->monitor);
-    void **buffer = &device->buffers.items[number_of(address)];
+    void **buffer = place_of(device, address);
     device->api.wgpuBufferRelease(*buffer);
     *buffer = NULL;
     fr_monitor_leave(&device->monitor);
@@ -139,15 +131,14 @@ static void release(fr_gpu *gpu, void *address) {
 /* ---- Pipelines ---- */
 
 /* Between entering and leaving. Gives NULL after a failure. */
-static fr_webgpu_pipeline *create_pipeline(fr_webgpu_device *device, const fr_gpu_source *source) {
+static fr_webgpu_pipeline *create_pipeline(fr_webgpu_device *device, fr_string source) {
     const fr_wgpu_api *api = &device->api;
     fr_webgpu_pipeline *pipeline = FR_NEW(&device->arena, fr_webgpu_pipeline, 1);
-    if (!pipeline || source->has_failed) {
+    if (!pipeline) {
         fr_error_set(&device->failure, FR_FAIL, "out of memory");
         return NULL;
     }
-    const fr_wgpu_source text = {{NULL, FR_WGPU_WGSL_SOURCE},
-                                 {source->text.items, source->text.count}};
+    const fr_wgpu_source text = {{NULL, FR_WGPU_WGSL_SOURCE}, source};
     void *module =
         api->wgpuDeviceCreateShaderModule(device->handle, &(fr_wgpu_header){.next = &text});
     pipeline->handle = api->wgpuDeviceCreateComputePipeline(
@@ -163,31 +154,10 @@ static fr_webgpu_pipeline *create_pipeline(fr_webgpu_device *device, const fr_gp
     return pipeline;
 }
 
-static fr_status compile(fr_gpu *gpu, const fr_gpu_code *code, void **compiled, fr_error *err) {
+fr_status fr_webgpu_create_pipeline(fr_gpu *gpu, fr_string source, void **pipeline, fr_error *err) {
     fr_webgpu_device *device = (fr_webgpu_device *)gpu;
-    fr_arena arena = fr_arena_make(&fr_system_allocator);
-    fr_gpu_source source = {.arena = &arena};
-    fr_wgsl_write_code(&source, code);
     fr_webgpu_enter(device);
-    *compiled = create_pipeline(device, &source);
-    fr_arena_deinit(&arena);
-    return fr_webgpu_leave(device, err);
-}
-
-fr_status fr_webgpu_compile_tuned(fr_webgpu_device *device, const fr_wgsl_tuned *tuned,
-                                  void **compiled, fr_error *err) {
-    fr_webgpu_enter(device);
-    void **slot = fr_table_slot(&device->tuned, &device->arena, tuned, sizeof *tuned);
-    if (!slot) {
-        fr_error_set(&device->failure, FR_FAIL, "out of memory");
-    } else if (!*slot) {
-        fr_arena arena = fr_arena_make(&fr_system_allocator);
-        fr_gpu_source source = {.arena = &arena};
-        fr_wgsl_write_tuned(&source, tuned);
-        *slot = create_pipeline(device, &source);
-        fr_arena_deinit(&arena);
-    }
-    *compiled = slot ? *slot : NULL;
+    *pipeline = create_pipeline(device, source);
     return fr_webgpu_leave(device, err);
 }
 
@@ -203,8 +173,6 @@ static fr_status load_library(fr_wgpu_api *api, fr_error *err) {
     const fr_library library = {
         "wgpu-native 27", "conda-forge: wgpu-native=27; FERRULE_WGPU_LIBRARY may name its file",
         named && *named ? chosen : usual, symbols};
-    if (sizeof(void *) < sizeof(uint64_t))
-        return fr_fail(err, FR_PROVIDER_FAIL, "it needs a 64-bit process");
     return fr_library_load(&library, api, err) == FR_OK ? FR_OK : (err->status = FR_PROVIDER_FAIL);
 }
 
@@ -216,13 +184,22 @@ static void on_answer(uint32_t status, void *object, fr_string message, void *re
 
 /* The device gets all that the adapter allows. */
 static void request_device(fr_webgpu_device *device, void *adapter) {
+    fr_wgpu_limits limits = {0};
+    if (device->api.wgpuAdapterGetLimits(adapter, &limits) != FR_WGPU_SUCCESS)
+        return;
+    const bool has_halves = device->api.wgpuAdapterHasFeature(adapter, FR_WGPU_SHADER_F16);
+    device->limits = (fr_webgpu_limits){(size_t)FR_MIN(limits.buffer_bytes, SIZE_MAX),
+                                        (size_t)FR_MIN(limits.storage_binding_bytes, SIZE_MAX),
+                                        limits.storage_buffer_count, has_halves};
+    device->workgroups_per_axis = limits.workgroups_per_axis;
     const fr_wgpu_device_descriptor descriptor = {
-        .limits = &device->limits,
+        .feature_count = has_halves,
+        .features = &(uint32_t){FR_WGPU_SHADER_F16},
+        .limits = &limits,
         .on_loss = CALLBACK(on_loss, device),
         .on_error = {.function = (void (*)(void))on_stray_error, .first = device}};
-    if (device->api.wgpuAdapterGetLimits(adapter, &device->limits) == FR_WGPU_SUCCESS)
-        device->api.wgpuAdapterRequestDevice(adapter, &descriptor,
-                                             CALLBACK(on_answer, (void *)&device->handle));
+    device->api.wgpuAdapterRequestDevice(adapter, &descriptor,
+                                         CALLBACK(on_answer, (void *)&device->handle));
 }
 
 static fr_status connect(fr_webgpu_device *device, bool saves_power, fr_error *err) {
@@ -248,27 +225,16 @@ static fr_status connect(fr_webgpu_device *device, bool saves_power, fr_error *e
 }
 
 static void describe_backend(fr_webgpu_device *device, int number) {
-    device->backend = (fr_gpu_backend){
-        .name = "webgpu",
-        .long_name = "WebGpuExecutionProvider",
-        .dtypes = FR_GPU_DTYPES,
-        .most_buffers = (int)FR_MIN(device->limits.storage_buffer_count, FR_GPU_MOST_BUFFERS),
-        .most_lanes = FR_WGSL_MOST_LANES,
-        .most_tensor_bytes = (size_t)device->limits.storage_binding_bytes,
-        .most_attention_depth = FR_WGSL_MOST_DEPTH,
-        .allocate = allocate,
-        .release = release,
-        .allocate_staging = fr_gpu_allocate_plain_staging,
-        .release_staging = fr_gpu_release_plain_staging,
-        .compile = compile,
-        .open_stream = fr_webgpu_open_stream,
-        .close_stream = fr_webgpu_close_stream,
-        .submit = fr_webgpu_submit,
-        .wait = fr_webgpu_wait,
-        .plan_product = fr_webgpu_plan_product,
-        .plan_attention = fr_webgpu_plan_attention};
+    device->backend = (fr_gpu_backend){.allocate = allocate,
+                                       .release = release,
+                                       .allocate_staging = fr_gpu_allocate_plain_staging,
+                                       .release_staging = fr_gpu_release_plain_staging,
+                                       .open_stream = fr_webgpu_open_stream,
+                                       .close_stream = fr_webgpu_close_stream,
+                                       .submit = fr_webgpu_submit,
+                                       .wait = fr_webgpu_wait};
+    fr_webgpu_describe(&device->backend, &device->limits);
     fr_gpu_init(&device->gpu, &device->backend, number);
-    /* A dispatch may not read one part of a buffer while it writes another. */
     device->gpu.device.has_offsets = false;
     device->gpu.device.check_address = fr_gpu_refuse_address;
     device->gpu.device.copy = fr_gpu_copy_in_stream;
@@ -276,12 +242,13 @@ static void describe_backend(fr_webgpu_device *device, int number) {
     fr_monitor_init(&device->monitor);
 }
 
-fr_status fr_webgpu_open_device(bool saves_power, fr_webgpu_device **device, fr_error *err) {
+fr_status fr_webgpu_open(bool saves_power, fr_gpu **gpu, fr_error *err) {
     static fr_webgpu_device devices[2];
     static atomic_flag is_opening = ATOMIC_FLAG_INIT;
     while (atomic_flag_test_and_set(&is_opening))
         continue; /* only while another thread opens one, which happens once */
-    fr_webgpu_device *own = *device = &devices[saves_power];
+    fr_webgpu_device *own = &devices[saves_power];
+    *gpu = &own->gpu;
     fr_status status = FR_OK;
     if (!own->handle) {
         own->arena = fr_arena_make(&fr_system_allocator);
@@ -291,4 +258,18 @@ fr_status fr_webgpu_open_device(bool saves_power, fr_webgpu_device **device, fr_
     }
     atomic_flag_clear(&is_opening);
     return status;
+}
+
+fr_status fr_webgpu_find_device(int number, fr_device **device, fr_error *err) {
+    if (number > 1)
+        return fr_fail(err, FR_PROVIDER_FAIL,
+                       "there is no device %d: 0 is the fastest, and 1 saves power", number);
+    fr_gpu *gpu;
+    FR_TRY(fr_webgpu_open(number == 1, &gpu, err));
+    *device = &gpu->device;
+    return FR_OK;
+}
+
+const fr_webgpu_limits *fr_webgpu_limits_of(const fr_gpu *gpu) {
+    return &((const fr_webgpu_device *)gpu)->limits;
 }

@@ -1,7 +1,7 @@
 /* The parts of webgpu.h that the provider uses, as wgpu-native 27 has them, so that building needs
  * no header. Handles are void *, and enumerations uint32_t. */
-#ifndef FR_PROVIDERS_WEBGPU_API_H
-#define FR_PROVIDERS_WEBGPU_API_H
+#ifndef FR_PROVIDERS_WEBGPU_NATIVE_API_H
+#define FR_PROVIDERS_WEBGPU_NATIVE_API_H
 
 #include "ferrule.h"
 
@@ -11,6 +11,7 @@ enum {
     FR_WGPU_SPONTANEOUS = 3,
     FR_WGPU_HIGH_PERFORMANCE = 2,
     FR_WGPU_LOW_POWER = 1,
+    FR_WGPU_SHADER_F16 = 0x0A,
     FR_WGPU_CATCH_VALIDATION = 1,
     FR_WGPU_CATCH_OUT_OF_MEMORY = 2,
     FR_WGPU_NO_ERROR = 1,
@@ -116,6 +117,7 @@ typedef struct fr_wgpu_group_descriptor {
     X(uint64_t, wgpuInstanceRequestAdapter, (void *instance, const fr_wgpu_adapter_options *,      \
                                              fr_wgpu_callback))                                    \
     X(uint32_t, wgpuAdapterGetLimits, (void *adapter, fr_wgpu_limits *))                           \
+    X(uint32_t, wgpuAdapterHasFeature, (void *adapter, uint32_t feature))                          \
     X(uint64_t, wgpuAdapterRequestDevice, (void *adapter, const fr_wgpu_device_descriptor *,       \
                                            fr_wgpu_callback))                                      \
     X(void, wgpuAdapterRelease, (void *adapter))                                                   \

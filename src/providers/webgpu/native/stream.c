@@ -3,7 +3,7 @@
  * first, and downloads to an outbox. */
 #include <string.h>
 
-#include "providers/webgpu/device.h"
+#include "providers/webgpu/native/device.h"
 
 /* Of offsets and sizes in copies and bindings. */
 #define WORD_BYTES 4
@@ -141,7 +141,7 @@ static void encode_dispatch(own_stream *s, const fr_wgsl_dispatch *d) {
                                                     .binding_count = d->buffer_count + 1,
                                                     .bindings = bindings});
 
-    const size_t rows = fr_ceil_div(d->group_count, device->limits.workgroups_per_axis);
+    const size_t rows = fr_ceil_div(d->group_count, device->workgroups_per_axis);
     if (!s->pass)
         s->pass = api->wgpuCommandEncoderBeginComputePass(s->encoder, NULL);
     api->wgpuComputePassEncoderSetPipeline(s->pass, pipeline->handle);
@@ -219,22 +219,8 @@ fr_status fr_webgpu_wait(fr_gpu_stream *stream, fr_error *err) {
 
 /* ---- The rest of the backend ---- */
 
-fr_status fr_webgpu_plan_product(fr_gpu_stream *stream, fr_gpu_product *product, bool *is_accepted,
-                                 fr_error *err) {
-    void *compiled;
-    FR_TRY(fr_webgpu_compile_tuned(((own_stream *)stream)->device,
-                                   &(fr_wgsl_tuned){FR_GPU_PRODUCT, .dtype = product->dtype},
-                                   &compiled, err));
-    memcpy(product->plan, (const void *)&compiled, sizeof compiled);
-    *is_accepted = true;
-    return FR_OK;
-}
-
-fr_status fr_webgpu_plan_attention(fr_gpu_stream *stream, fr_gpu_attention *attention,
-                                   fr_error *err) {
-    const fr_wgsl_tuned tuned = fr_wgsl_tuned_attention(attention);
-    return fr_webgpu_compile_tuned(((own_stream *)stream)->device, &tuned, &attention->compiled,
-                                   err);
+fr_gpu *fr_webgpu_gpu_of(fr_gpu_stream *stream) {
+    return &((own_stream *)stream)->device->gpu;
 }
 
 fr_status fr_webgpu_open_stream(fr_gpu *gpu, const void *settings, fr_gpu_stream **stream,
