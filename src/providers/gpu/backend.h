@@ -93,6 +93,7 @@ typedef struct fr_gpu_backend {
      * does not read, as a fragment shader does. It neither stores nor reports in a loop. Such a
      * device has no offsets and no `plan_`s. */
     bool only_gathers;
+    bool has_quads; /* its kernels take FR_TERM_QUAD, so that products can be described in tiles */
     int64_t most_attention_depth; /* of a head */
     bool never_blocks;            /* so `wait` may follow only a pause of the run */
 

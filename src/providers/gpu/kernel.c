@@ -29,10 +29,12 @@ static uint16_t add_uniform(fr_gpu_kernel *k, uint32_t word) {
     return k->code.uniform_count++;
 }
 
-static uint16_t add_buffer(fr_gpu_kernel *k, fr_gpu_buffer buffer, fr_dtype dtype) {
+static uint16_t add_buffer(fr_gpu_kernel *k, fr_gpu_buffer buffer, fr_dtype dtype,
+                           bool holds_quads) {
     fr_gpu_code *code = &k->code;
     for (uint16_t i = 0; i < code->buffer_count; i++)
-        if (k->buffers[i].address == buffer.address && code->dtypes[i] == dtype)
+        if (k->buffers[i].address == buffer.address && code->dtypes[i] == dtype &&
+            code->holds_quads[i] == holds_quads)
             return i;
     if (code->buffer_count == FR_GPU_MOST_BUFFERS) {
         k->is_too_large = true;
@@ -40,11 +42,13 @@ static uint16_t add_buffer(fr_gpu_kernel *k, fr_gpu_buffer buffer, fr_dtype dtyp
     }
     k->buffers[code->buffer_count] = buffer;
     code->dtypes[code->buffer_count] = (uint8_t)dtype;
+    code->holds_quads[code->buffer_count] = holds_quads;
     return code->buffer_count++;
 }
 
-static uint16_t add_tensor(fr_gpu_kernel *k, const fr_value *tensor) {
-    return add_buffer(k, (fr_gpu_buffer){tensor->data, fr_value_bytes(tensor)}, tensor->dtype);
+static uint16_t add_tensor(fr_gpu_kernel *k, const fr_value *tensor, bool holds_quads) {
+    return add_buffer(k, (fr_gpu_buffer){tensor->data, fr_value_bytes(tensor)}, tensor->dtype,
+                      holds_quads);
 }
 
 fr_term fr_emit_begin(fr_gpu_kernel *k) {
@@ -72,7 +76,8 @@ static uint32_t bits_of(float value) {
 }
 
 fr_term fr_emit_literal(fr_gpu_kernel *k, fr_term_type type, double value) {
-    const uint32_t bits = type == FR_TERM_F32 ? bits_of((float)value) : (uint32_t)(int32_t)value;
+    const bool is_real = type == FR_TERM_F32 || type == FR_TERM_QUAD;
+    const uint32_t bits = is_real ? bits_of((float)value) : (uint32_t)(int32_t)value;
     return append(k, FR_DO_LITERAL, type, type, bits & 0xFFFF, bits >> 16, 0);
 }
 
@@ -189,7 +194,7 @@ fr_term fr_emit_load(fr_gpu_kernel *k, const fr_value *tensor, fr_term index) {
         return fr_emit_literal(k, type, 0);
     if (!tensor->device)
         return emit_host_scalar(k, tensor);
-    return append(k, FR_DO_LOAD, type, tensor->dtype, add_tensor(k, tensor), index, 0);
+    return append(k, FR_DO_LOAD, type, tensor->dtype, add_tensor(k, tensor, false), index, 0);
 }
 
 fr_term fr_emit_load_if(fr_gpu_kernel *k, fr_term condition, const fr_value *tensor, fr_term index,
@@ -220,7 +225,7 @@ static void add_statement(fr_gpu_kernel *k, fr_opcode opcode, unsigned a, unsign
 }
 
 void fr_emit_store(fr_gpu_kernel *k, const fr_value *tensor, fr_term index, fr_term value) {
-    const uint16_t buffer = add_tensor(k, tensor);
+    const uint16_t buffer = add_tensor(k, tensor, false);
     const bool is_repeated = k->code.lanes > 1 && !k->loop_depth;
     k->code.is_written[buffer] = true;
     if (is_repeated)
@@ -233,7 +238,7 @@ void fr_emit_store(fr_gpu_kernel *k, const fr_value *tensor, fr_term index, fr_t
 void fr_emit_report(fr_gpu_kernel *k, fr_term condition, fr_gpu_fault fault) {
     if (!k->reports) {
         k->reports = true;
-        k->report_buffer = add_buffer(k, (fr_gpu_buffer){k, sizeof(int32_t)}, FR_INT32);
+        k->report_buffer = add_buffer(k, (fr_gpu_buffer){k, sizeof(int32_t)}, FR_INT32, false);
         k->report_uniform = add_uniform(k, 0);
         k->code.is_written[k->report_buffer] = true;
     }
@@ -241,6 +246,23 @@ void fr_emit_report(fr_gpu_kernel *k, fr_term condition, fr_gpu_fault fault) {
         append(k, FR_DO_UNIFORM, FR_TERM_I32, FR_TERM_I32, k->report_uniform, 0, 0);
     add_statement(k, FR_DO_REPORT, k->report_buffer, condition,
                   fr_emit_with(k, FR_DO_ADD, first, fault));
+}
+
+/* ---- Quads ---- */
+
+fr_term fr_emit_load_quad(fr_gpu_kernel *k, const fr_value *tensor, fr_term index) {
+    return append(k, FR_DO_LOAD_QUAD, FR_TERM_QUAD, FR_TERM_QUAD, add_tensor(k, tensor, true),
+                  index, 0);
+}
+
+fr_term fr_emit_part(fr_gpu_kernel *k, fr_term quad, fr_term number) {
+    if (fr_type_of(k, quad) != FR_TERM_QUAD)
+        return quad;
+    return append(k, FR_DO_PART, FR_TERM_F32, FR_TERM_QUAD, quad, number, 0);
+}
+
+void fr_emit_multiply_add(fr_gpu_kernel *k, fr_term variable, fr_term a, fr_term b) {
+    add_statement(k, FR_DO_MULTIPLY_ADD, variable, a, b);
 }
 
 /* ---- Loops ---- */

@@ -18,6 +18,8 @@ typedef enum fr_term_type {
     FR_TERM_I32,
     FR_TERM_I64,
     FR_TERM_BOOL,
+    FR_TERM_QUAD, /* four reals, where the backend `has_quads`: for literals, SELECT and variables
+                   */
     FR_TERM_TYPE_COUNT
 } fr_term_type;
 
@@ -27,12 +29,14 @@ typedef uint16_t fr_term;
 /* Operands are the terms a, b and c, unless they are written in capitals: those are numbers. */
 typedef enum fr_opcode {
     FR_DO_ITEM,
-    FR_DO_LITERAL,  /* the bits A | B << 16 */
-    FR_DO_UNIFORM,  /* word A; an FR_TERM_I64 has its high half in word B */
-    FR_DO_QUOTIENT, /* index a over word B; words B + 1 and B + 2 are as fr_gpu_divisor has them */
-    FR_DO_LOAD,     /* element b of buffer A */
-    FR_DO_NARROW,   /* a, as it would be after storing and loading it */
-    FR_DO_SELECT,   /* a ? b : c */
+    FR_DO_LITERAL,   /* the bits A | B << 16 */
+    FR_DO_UNIFORM,   /* word A; an FR_TERM_I64 has its high half in word B */
+    FR_DO_QUOTIENT,  /* index a over word B; words B + 1 and B + 2 are as fr_gpu_divisor has them */
+    FR_DO_LOAD,      /* element b of buffer A */
+    FR_DO_LOAD_QUAD, /* four elements of buffer A from b, which is a multiple of four */
+    FR_DO_PART,      /* real b of quad a */
+    FR_DO_NARROW,    /* a, as it would be after storing and loading it */
+    FR_DO_SELECT,    /* a ? b : c */
 
     /* As src/tensor/convert.h has them. */
     FR_DO_TO_F32,
@@ -85,10 +89,11 @@ typedef enum fr_opcode {
     FR_DO_ERFC,
 
     /* The rest are statements. */
-    FR_DO_VARIABLE,    /* a term that starts as a, and may be assigned to */
-    FR_DO_ASSIGN,      /* a = b */
-    FR_DO_LOOP,        /* a term that counts from 0 to below a, until the matching END */
-    FR_DO_SHARED_LOOP, /* the same, with the turns dealt out among the lanes */
+    FR_DO_VARIABLE,     /* a term that starts as a, and may be assigned to */
+    FR_DO_ASSIGN,       /* a = b */
+    FR_DO_MULTIPLY_ADD, /* a += b * c, for reals or quads; only where the backend `has_quads` */
+    FR_DO_LOOP,         /* a term that counts from 0 to below a, until the matching END */
+    FR_DO_SHARED_LOOP,  /* the same, with the turns dealt out among the lanes */
     FR_DO_END,
     FR_DO_COMBINE_ADD, /* every lane's variable a becomes the fold of all of them */
     FR_DO_COMBINE_MUL,
@@ -113,6 +118,7 @@ typedef struct fr_gpu_code {
     uint16_t buffer_count, uniform_count, instruction_count;
     uint8_t dtypes[FR_GPU_MOST_BUFFERS];
     bool is_written[FR_GPU_MOST_BUFFERS];
+    bool holds_quads[FR_GPU_MOST_BUFFERS]; /* and is read in no other way */
     fr_instruction instructions[FR_GPU_MOST_INSTRUCTIONS];
 } fr_gpu_code;
 
@@ -120,7 +126,7 @@ static inline size_t fr_gpu_code_bytes(const fr_gpu_code *code) {
     return offsetof(fr_gpu_code, instructions) + code->instruction_count * sizeof(fr_instruction);
 }
 
-/* The buffers of one launch never overlap. */
+/* A buffer that a launch writes overlaps none of its others. */
 typedef struct fr_gpu_buffer {
     void *address;
     size_t size_bytes;
@@ -219,6 +225,16 @@ void fr_emit_store(fr_gpu_kernel *k, const fr_value *tensor, fr_term index, fr_t
 
 /* Fails the run if the condition holds. The kernel goes on, and must do so safely. */
 void fr_emit_report(fr_gpu_kernel *k, fr_term condition, fr_gpu_fault fault);
+
+/* ---- Quads ---- */
+
+/* Of a floating tensor on the device. */
+fr_term fr_emit_load_quad(fr_gpu_kernel *k, const fr_value *tensor, fr_term index);
+
+/* A real is its own only part. */
+fr_term fr_emit_part(fr_gpu_kernel *k, fr_term quad, fr_term number);
+
+void fr_emit_multiply_add(fr_gpu_kernel *k, fr_term variable, fr_term a, fr_term b);
 
 /* ---- Loops ---- */
 

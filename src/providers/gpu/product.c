@@ -1,4 +1,5 @@
-/* Matrix products and attention: by the backend's tuned kernels, or else a sum for each element. */
+/* Matrix products and attention: by the backend's tuned kernels, in tiles, or as a sum for each
+ * element. */
 #include <string.h>
 
 #include "ops/linalg/gemm.h"
@@ -6,6 +7,7 @@
 #include "ops/registry.h"
 #include "providers/cpu/attention_op.h"
 #include "providers/gpu/lowering.h"
+#include "providers/gpu/tiles.h"
 
 /* ---- Epilogues ---- */
 
@@ -133,6 +135,13 @@ static fr_term add_addend(fr_gpu_job *job, const multiplication *m, fr_term inde
     return fr_emit(k, FR_DO_ADD, product, scaled);
 }
 
+static void emit_result(fr_gpu_job *job, const multiplication *m, fr_term index, fr_term sum) {
+    fr_gpu_kernel *k = job->k;
+    const fr_term scaled =
+        m->alpha == 1 ? sum : fr_emit(k, FR_DO_MUL, sum, fr_emit_real(k, m->alpha));
+    fr_gpu_emit_result(job, index, add_addend(job, m, index, scaled));
+}
+
 static fr_status record_sums(fr_gpu_job *job, const multiplication *m) {
     fr_gpu_kernel *k = job->k;
     const fr_value *y = job->call.outputs[0];
@@ -152,10 +161,33 @@ static fr_status record_sums(fr_gpu_job *job, const multiplication *m) {
         fr_emit_load(k, job->call.inputs[1], fr_emit_step(k, b_start, turn, m->b.depth_stride));
     fr_emit_assign(k, total, fr_emit(k, FR_DO_ADD, total, fr_emit(k, FR_DO_MUL, a, b)));
     fr_emit_end(k);
-    const fr_term scaled =
-        m->alpha == 1 ? total : fr_emit(k, FR_DO_MUL, total, fr_emit_real(k, m->alpha));
-    fr_gpu_emit_result(job, index, add_addend(job, m, index, scaled));
+    emit_result(job, m, index, total);
     return fr_gpu_job_launch(job, y->count);
+}
+
+/* A dense matrix's lines are aligned if their length is, and that is all that quads are used for.
+ */
+static fr_status record_tiles(fr_gpu_job *job, const multiplication *m) {
+    fr_gpu_kernel *k = job->k;
+    const fr_gpu_tiling shape = {
+        .a = {job->call.inputs[0], m->a.depth_stride, .is_aligned = true},
+        .b = {job->call.inputs[1], m->b.depth_stride, m->b.outer_stride, .is_aligned = true},
+        .batch_count = m->batch_count,
+        .rows = m->rows,
+        .columns = m->columns,
+        .depth = m->depth};
+    fr_gpu_tile tile;
+    fr_gpu_tile_begin(&tile, k, &shape);
+    const fr_term a_start = fr_emit_offset(k, tile.batch, &m->a.batch);
+    fr_term row_starts[FR_GPU_TILE_ROWS];
+    for (int r = 0; r < tile.row_count; r++)
+        row_starts[r] = fr_emit_step(k, a_start, tile.rows[r], m->a.outer_stride);
+    fr_gpu_tile_add(&tile, row_starts, NULL, fr_emit_offset(k, tile.batch, &m->b.batch));
+
+    const fr_gpu_element it = fr_gpu_tile_each(&tile);
+    const fr_term row = fr_emit_step(k, it.row, tile.batch, m->rows);
+    emit_result(job, m, fr_emit_step(k, it.column, row, m->columns), it.sum);
+    return fr_gpu_job_launch(job, fr_gpu_tile_end(&tile));
 }
 
 static void describe_product(const fr_gpu_job *job, const multiplication *m,
@@ -199,21 +231,25 @@ static fr_status product_record(fr_gpu_job *job) {
     const multiplication m =
         job->call.op == &fr_op_gemm ? describe_gemm(job) : describe_matmul(job);
     const bool has_even_batch = m.a.batch.rank <= 1 && m.b.batch.rank <= 1;
+    const fr_gpu_backend *backend = job->queue->backend;
+    const bool sums_reals = m.depth && fr_dtype_in(job->call.outputs[0]->dtype, FR_FLOATS);
     bool is_done = false;
-    if (job->queue->backend->plan_product && m.depth && has_even_batch &&
-        fr_dtype_in(job->call.outputs[0]->dtype, FR_FLOATS))
+    if (backend->plan_product && sums_reals && has_even_batch)
         FR_TRY(try_tuned_product(job, &m, &is_done));
     job->next_member = 1;
-    return is_done ? FR_OK : record_sums(job, &m);
+    if (is_done)
+        return FR_OK;
+    return backend->has_quads && sums_reals ? record_tiles(job, &m) : record_sums(job, &m);
 }
 
-/* Tensor cores want the depth innermost in both operands. */
+/* Tensor cores want the depth innermost in both operands, and tiles want the columns. */
 static bool order_matrix(const fr_gpu_backend *backend, const fr_node *node, int *order) {
     const bool is_transposed =
         node->op == &fr_op_gemm && ((const fr_gemm_attrs *)node->attrs)->transposes_b;
     order[0] = 1;
     order[1] = 0;
-    return backend->plan_product && !is_transposed && fr_node_input(node, 1)->constant->rank == 2;
+    return (is_transposed ? backend->has_quads : backend->plan_product != NULL) &&
+           fr_node_input(node, 1)->constant->rank == 2;
 }
 
 /* ---- Attention ---- */

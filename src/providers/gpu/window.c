@@ -1,8 +1,9 @@
 /* Convolutions and pools, with the channels first or last.
  *
  * A convolution of one group is a matrix product where the backend has one: a kernel copies each
- * output pixel's patch of the input into a row, unless the pixels are those rows already. All else
- * is a sum for each element. */
+ * output pixel's patch of the input into a row, unless the pixels are those rows already. Where
+ * the backend takes tiles, those read the input in place, a tap at a time. All else is a sum for
+ * each element. */
 #include <math.h>
 #include <string.h>
 
@@ -11,9 +12,13 @@
 #include "ops/conv/pool.h"
 #include "ops/registry.h"
 #include "providers/gpu/lowering.h"
+#include "providers/gpu/tiles.h"
 
 /* Patches are copied for so many pixels at a time: little memory, yet enough to fill a device. */
 #define MOST_PATCH_ELEMENTS ((size_t)1 << 26)
+
+/* A tile finds the taps of each of its rows, which beyond this takes too long a kernel. */
+#define MOST_TILED_AXES 3
 
 typedef struct sliding {
     fr_gpu_kernel *k;
@@ -98,15 +103,26 @@ static fr_term forward_position(fr_gpu_kernel *k, const fr_window_axis *axis, fr
     return fr_emit_step(k, start, step, axis->dilation);
 }
 
-static tap find_tap(const sliding *s, const pixel *p, fr_term number) {
+/* A tap's place in the window. */
+typedef struct tap_steps {
+    fr_term along[FR_MAX_SPATIAL];
+} tap_steps;
+
+static tap_steps split_tap(const sliding *s, fr_term number) {
+    tap_steps steps = {0};
+    for (int i = s->window.rank; i-- > 0;)
+        steps.along[i] = i ? fr_emit_split(s->k, &number, s->window.axes[i].kernel) : number;
+    return steps;
+}
+
+static tap find_tap(const sliding *s, const pixel *p, tap_steps steps) {
     fr_gpu_kernel *k = s->k;
     const fr_term yes = fr_emit_literal(k, FR_TERM_BOOL, 1);
     tap t = {p->image_start, yes, yes};
     for (int i = s->window.rank; i-- > 0;) {
         const fr_window_axis *axis = &s->window.axes[i];
-        const fr_term step = i ? fr_emit_split(k, &number, axis->kernel) : number;
         const fr_term position = (s->is_transposed ? transposed_position : forward_position)(
-            k, axis, p->positions[i], step);
+            k, axis, p->positions[i], steps.along[i]);
         const fr_term padded_end = fr_emit_size(k, axis->input + axis->pad_end);
         t.is_inside =
             fr_emit(k, FR_DO_AND, t.is_inside, fr_emit_is_inside(k, position, axis->input));
@@ -133,7 +149,7 @@ static fr_term pool_largest(const sliding *s, const pixel *p, fr_term channel) {
     const double least = dtype == FR_UINT8 ? 0 : dtype == FR_INT8 ? INT8_MIN : -INFINITY;
     const fr_term none = fr_emit_literal(k, fr_term_type_for(dtype), least);
     const fr_gpu_fold fold = fr_emit_fold(k, FR_DO_MAX, none, (int64_t)s->window.tap_count);
-    const fr_term x = read_tap(s, find_tap(s, p, fold.turn), channel, least);
+    const fr_term x = read_tap(s, find_tap(s, p, split_tap(s, fold.turn)), channel, least);
     return fr_emit_fold_end(k, fold, fr_emit_select(k, fr_emit(k, FR_DO_EQUAL, x, x), x, none));
 }
 
@@ -142,7 +158,7 @@ static fr_term pool_average(const sliding *s, const pixel *p, fr_term channel,
     fr_gpu_kernel *k = s->k;
     const fr_term count = fr_emit_variable(k, fr_emit_literal(k, FR_TERM_F32, 0));
     const fr_gpu_fold sum = fr_emit_sum(k, FR_TERM_F32, (int64_t)s->window.tap_count);
-    const tap t = find_tap(s, p, sum.turn);
+    const tap t = find_tap(s, p, split_tap(s, sum.turn));
     const fr_term weight =
         fr_emit_convert(k, counts_padding ? t.is_within_padding : t.is_inside, FR_TERM_F32);
     fr_emit_assign(k, count, fr_emit(k, FR_DO_ADD, count, weight));
@@ -152,8 +168,8 @@ static fr_term pool_average(const sliding *s, const pixel *p, fr_term channel,
 static fr_term pool_norm(const sliding *s, const pixel *p, fr_term channel, double power) {
     fr_gpu_kernel *k = s->k;
     const fr_gpu_fold sum = fr_emit_sum(k, FR_TERM_F32, (int64_t)s->window.tap_count);
-    const fr_term size =
-        fr_emit_unary(k, FR_DO_ABS, read_tap(s, find_tap(s, p, sum.turn), channel, 0));
+    const fr_term size = fr_emit_unary(
+        k, FR_DO_ABS, read_tap(s, find_tap(s, p, split_tap(s, sum.turn)), channel, 0));
     const fr_term total =
         fr_emit_fold_end(k, sum, fr_emit(k, FR_DO_POW, size, fr_emit_real(k, (float)power)));
     return fr_emit(k, FR_DO_POW, total, fr_emit_real(k, (float)(1 / power)));
@@ -207,7 +223,7 @@ static fr_status record_sums(fr_gpu_job *job, const sliding *s, int64_t groups) 
 
     const fr_term total = fr_emit_variable(k, fr_emit_literal(k, FR_TERM_F32, 0));
     const fr_term turn = fr_emit_loop(k, fr_emit_size(k, (int64_t)s->window.tap_count));
-    const tap t = find_tap(s, &p, turn);
+    const tap t = find_tap(s, &p, split_tap(s, turn));
     const fr_term x_start = fr_emit_step(k, t.offset, first_input, s->channel_stride);
     const fr_term w_start = fr_emit_step(k, filter, turn, strides[w->rank - 1]);
     const fr_term input =
@@ -231,6 +247,85 @@ static bool pixels_are_patches(const sliding *s) {
     return are;
 }
 
+/* A batch is a group; but in a depthwise convolution the groups are the columns. */
+static fr_gpu_tiling tiling_of(const fr_gpu_job *job, const sliding *s, int64_t groups,
+                               const int64_t *strides) {
+    const int64_t depth = s->input_channels / groups, columns = s->output_channels / groups;
+    fr_gpu_tiling shape = {.a = {s->x, s->channel_stride, .is_aligned = s->channel_stride == 1},
+                           .b = {job->call.inputs[1], strides[!s->is_transposed],
+                                 strides[s->is_transposed],
+                                 .is_aligned = job->step->has_weight_order},
+                           .batch_count = groups,
+                           .rows = (int64_t)s->y->count / s->output_channels,
+                           .columns = columns,
+                           .depth = depth};
+    if (depth == 1 && columns == 1 && s->channel_stride == 1 && strides[0] == 1) {
+        shape.a.column_stride = shape.b.column_stride = shape.batch_count = 1;
+        shape.columns = groups;
+    }
+    return shape;
+}
+
+static void add_taps(fr_gpu_tile *tile, const sliding *s, const fr_gpu_tiling *shape,
+                     fr_term filter, int64_t tap_stride) {
+    fr_gpu_kernel *k = s->k;
+    pixel pixels[FR_GPU_TILE_ROWS];
+    for (int r = 0; r < tile->row_count; r++) {
+        pixels[r] = find_pixel(s, tile->rows[r]);
+        pixels[r].image_start =
+            fr_emit_step(k, pixels[r].image_start, tile->batch, shape->depth * s->channel_stride);
+    }
+    const fr_term turn = fr_emit_loop(k, fr_emit_size(k, (int64_t)s->window.tap_count));
+    const tap_steps steps = split_tap(s, turn);
+    fr_term starts[FR_GPU_TILE_ROWS], are_inside[FR_GPU_TILE_ROWS];
+    for (int r = 0; r < tile->row_count; r++) {
+        const tap t = find_tap(s, &pixels[r], steps);
+        starts[r] = t.offset;
+        are_inside[r] = t.is_inside;
+    }
+    fr_gpu_tile_add(tile, starts, are_inside, fr_emit_step(k, filter, turn, tap_stride));
+    fr_emit_end(k);
+}
+
+static void add_pixels(fr_gpu_tile *tile, const sliding *s, const fr_gpu_tiling *shape,
+                       fr_term filter) {
+    const fr_term first = fr_emit(s->k, FR_DO_MUL, tile->batch, fr_emit_size(s->k, shape->depth));
+    fr_term starts[FR_GPU_TILE_ROWS];
+    for (int r = 0; r < tile->row_count; r++)
+        starts[r] = fr_emit_step(s->k, first, tile->rows[r], s->input_channels);
+    fr_gpu_tile_add(tile, starts, NULL, filter);
+}
+
+/* The opposite of split_channel. */
+static fr_term join_channel(const sliding *s, fr_term number, fr_term channel) {
+    if (s->writes_last)
+        return fr_emit_step(s->k, channel, number, s->output_channels);
+    const int64_t plane = (int64_t)s->window.output_count;
+    const fr_term within = fr_emit_split(s->k, &number, plane);
+    return fr_emit_step(s->k, within, fr_emit_step(s->k, channel, number, s->output_channels),
+                        plane);
+}
+
+static fr_status record_tiles(fr_gpu_job *job, const sliding *s, int64_t groups) {
+    fr_gpu_kernel *k = job->k;
+    int64_t strides[FR_MAX_RANK] = {0};
+    fr_gpu_weight_strides(job, strides);
+    const fr_gpu_tiling shape = tiling_of(job, s, groups, strides);
+    fr_gpu_tile tile;
+    fr_gpu_tile_begin(&tile, k, &shape);
+    const int64_t group_stride = (s->is_transposed ? shape.depth : shape.columns) * strides[0];
+    const fr_term filter = fr_emit(k, FR_DO_MUL, tile.batch, fr_emit_size(k, group_stride));
+    if (pixels_are_patches(s))
+        add_pixels(&tile, s, &shape, filter);
+    else
+        add_taps(&tile, s, &shape, filter, strides[shape.b.tensor->rank - 1]);
+
+    const fr_gpu_element it = fr_gpu_tile_each(&tile);
+    const fr_term channel = fr_emit_step(k, it.column, tile.batch, shape.columns);
+    fr_gpu_emit_result(job, join_channel(s, it.row, channel), add_bias(job, it.sum, channel));
+    return fr_gpu_job_launch(job, fr_gpu_tile_end(&tile));
+}
+
 /* A patch is in the order of the weights: reordered ones have the channels innermost. */
 static fr_status record_patches(fr_gpu_job *job, const sliding *s, const fr_value *patches,
                                 int64_t first_pixel, size_t element_count) {
@@ -244,7 +339,7 @@ static fr_status record_patches(fr_gpu_job *job, const sliding *s, const fr_valu
     const fr_term outer =
         fr_emit_split(k, &row, has_channels_inside ? tap_count : s->input_channels);
     const pixel p = find_pixel(s, fr_emit(k, FR_DO_ADD, row, fr_emit_size(k, first_pixel)));
-    const tap t = find_tap(s, &p, has_channels_inside ? outer : inner);
+    const tap t = find_tap(s, &p, split_tap(s, has_channels_inside ? outer : inner));
     fr_emit_store(k, patches, index, read_tap(s, t, has_channels_inside ? inner : outer, 0));
     return fr_gpu_job_launch(job, element_count);
 }
@@ -332,7 +427,11 @@ static fr_status conv_record(fr_gpu_job *job) {
     if (is_product(job->queue->backend, conv) && w->count)
         FR_TRY(try_product(job, &s, &is_done));
     job->next_member = 1;
-    return is_done ? FR_OK : record_sums(job, &s, conv->groups);
+    if (is_done)
+        return FR_OK;
+    const bool takes_tiles = job->queue->backend->has_quads && w->count && s.x->count &&
+                             s.window.rank <= MOST_TILED_AXES;
+    return (takes_tiles ? record_tiles : record_sums)(job, &s, conv->groups);
 }
 
 /* A product has each filter's channels innermost. For sums, neighbouring items are neighbouring

@@ -38,6 +38,7 @@ void fr_webgpu_describe(fr_gpu_backend *backend, const fr_webgpu_limits *limits)
     backend->most_lanes = FR_WGSL_MOST_LANES;
     backend->most_tensor_bytes = limits->binding_bytes;
     backend->most_attention_depth = FR_WGSL_MOST_DEPTH;
+    backend->has_quads = true;
     backend->compile = compile;
     backend->plan_attention = plan_attention;
 }

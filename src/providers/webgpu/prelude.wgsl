@@ -31,6 +31,12 @@ fn least(a: f32, b: f32) -> f32 { return select(select(min(a, b), b, is_nan(b)),
 fn greatest(a: f32, b: f32) -> f32 { return select(select(max(a, b), b, is_nan(b)), a, is_nan(a)); }
 
 fn from_half(bits: u32) -> f32 { return unpack2x16float(bits).x; }
+fn from_halves(bits: vec2u) -> vec4f {
+    return vec4f(unpack2x16float(bits.x), unpack2x16float(bits.y));
+}
+fn from_bfloats(bits: vec2u) -> vec4f {
+    return bitcast<vec4f>((bits.xxyy << vec4u(16, 0, 16, 0)) & vec4u(0xFFFF0000));
+}
 
 // pack2x16float may round either way, and has no rule for what is out of range.
 fn to_half(x: f32) -> u32 {

@@ -24,15 +24,18 @@ _Static_assert(OWN_WORDS + FR_GPU_MOST_UNIFORMS <= FR_WGSL_UNIFORM_WORDS, "the u
 
 /* Literals pass through a function, since WGSL refuses constants that are not finite. */
 static const fr_gpu_dialect dialect = {
-    .types = {"f32", "i32", "Long", "bool"},
+    .types = {"f32", "i32", "Long", "bool", "vec4f"},
     .definition = "let $v: $t = ",
     .spellings =
         {
             [FR_DO_ITEM] = {"item"},
-            [FR_DO_LITERAL] = {"real($Lu)", "int($Lu)", "widen(int($Lu))", "int($Lu) != 0"},
+            [FR_DO_LITERAL] = {"real($Lu)", "int($Lu)", "widen(int($Lu))", "int($Lu) != 0",
+                               "vec4f(real($Lu))"},
             [FR_DO_UNIFORM] = {"real(word($A))", "int(word($A))", "Long(word($A), word($B))",
                                "word($A) != 0"},
             [FR_DO_QUOTIENT] = {"int(u32($a) / word($B))"},
+            [FR_DO_LOAD_QUAD] = {"load$A($b)"},
+            [FR_DO_PART] = {"$a[$b]"},
             [FR_DO_SELECT] = {"select($c, $b, $a)"},
             [FR_DO_TO_F32] = {"f32($a)", [FR_TERM_I64] = "long_to_real($a)"},
             [FR_DO_TO_I32] = {"real_to_int($a)", "$a", "int($a.x)", "i32($a)"},
@@ -84,6 +87,7 @@ static const fr_gpu_dialect dialect = {
             [FR_DO_ERFC] = {"erfc($a)"},
             [FR_DO_VARIABLE] = {"var $v = $a;"},
             [FR_DO_ASSIGN] = {"$a = $b;"},
+            [FR_DO_MULTIPLY_ADD] = {"$a += $b * $c;"},
             [FR_DO_LOOP] = {"for (var $v = 0; $v < $a; $v++) {"},
             [FR_DO_SHARED_LOOP] = {"for (var $v = lane; $v < $a; $v += THREADS) {"},
             [FR_DO_END] = {"}"},
@@ -178,6 +182,15 @@ static void write_buffer(fr_gpu_source *s, int number, fr_dtype dtype, bool is_w
         write_words(s, number, dtype, is_written);
 }
 
+static void write_quads(fr_gpu_source *s, int number, fr_dtype dtype) {
+    static const char *const decodings[FR_DTYPE_COUNT] = {
+        [FR_FLOAT32] = "", [FR_FLOAT16] = "from_halves", [FR_BFLOAT16] = "from_bfloats"};
+    fr_gpu_source_format(s, "@group(0) @binding(%d) var<storage, read> b%d: array<%s>;\n", number,
+                         number, dtype == FR_FLOAT32 ? "vec4f" : "vec2u");
+    fr_gpu_source_format(s, "fn load%d(i: i32) -> vec4f { return %s(b%d[u32(i) >> 2]); }\n", number,
+                         decodings[dtype], number);
+}
+
 static void write_directives(fr_gpu_source *s, bool has_halves) {
     fr_gpu_source_add(s, has_halves ? "enable f16;\n" : "");
 }
@@ -192,8 +205,12 @@ static void write_start(fr_gpu_source *s, int thread_count, int buffer_count) {
 
 void fr_wgsl_write_code(fr_gpu_source *source, const fr_gpu_code *code, bool has_halves) {
     write_directives(source, has_halves);
-    for (int i = 0; i < code->buffer_count; i++)
-        write_buffer(source, i, (fr_dtype)code->dtypes[i], code->is_written[i], has_halves);
+    for (int i = 0; i < code->buffer_count; i++) {
+        if (code->holds_quads[i])
+            write_quads(source, i, (fr_dtype)code->dtypes[i]);
+        else
+            write_buffer(source, i, (fr_dtype)code->dtypes[i], code->is_written[i], has_halves);
+    }
     write_start(source, code->lanes > 1 ? code->lanes : GROUP_ITEMS, code->buffer_count);
     fr_gpu_source_add(source, "fn work(group: i32, lane: i32) {\n");
     fr_gpu_source_add(source, code->lanes > 1 ? "    let item = group;\n"
