@@ -105,7 +105,11 @@ check-cuda: $(VENV)/has-cuda-test
 	PYTHONPATH="$(CURDIR)/build/release/python" $(BIN)/python -m pytest -q --numprocesses=$(JOBS) \
 		--junitxml=build/release/cuda.xml tests/gpu $(CUDA_SELECTION) $(ARGS)
 
-# Says what it lacks, and skips, without wgpu-native or an adapter: see docs/gpu.md.
+# Gets wgpu-native if micromamba is at hand. Without that or an adapter, it says what to install.
+ifeq ($(FERRULE_WGPU_LIBRARY)$(if $(shell command -v micromamba),,absent),)
+check-webgpu: export FERRULE_WGPU_LIBRARY = $(abspath $(wildcard build/wgpu/lib/libwgpu_native.*))
+check-webgpu: build/wgpu
+endif
 check-webgpu: $(VENV)/has-test
 	$(call build,build/release,$(WITH_TESTS))
 	FERRULE_TEST_PROVIDER=webgpu PYTHONPATH="$(CURDIR)/build/release/python" $(BIN)/python -m pytest \
@@ -172,6 +176,9 @@ operator-table option-table: %-table:
 
 clean:
 	rm -rf build dist
+
+build/wgpu:
+	micromamba create --quiet --yes --prefix "$(CURDIR)/$@" --channel conda-forge wgpu-native=27
 
 $(NODE_MODULES): package-lock.json
 	npm ci --ignore-scripts --no-audit --no-fund --loglevel=error

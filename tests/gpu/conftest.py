@@ -23,6 +23,12 @@ collect_ignore = [
     f"test_{topic}.py" for name, topics in OWN_TOPICS.items() if name != NAME for topic in topics
 ]
 
+HOW_TO_GET_WEBGPU = """`make check-webgpu` gets wgpu-native if micromamba is on the path. Or:
+    conda create -p ~/wgpu -c conda-forge wgpu-native=27
+    export FERRULE_WGPU_LIBRARY=~/wgpu/lib/libwgpu_native.so
+For a Vulkan driver that needs no GPU, on Debian or Ubuntu:
+    apt-get install mesa-vulkan-drivers libvulkan1"""
+
 
 def pytest_addoption(parser):
     parser.addoption("--real-gpu", action="store_true", help="use the machine's own GPU")
@@ -40,7 +46,7 @@ def driver(request, build_dir):
         return None
     if NAME == "webgpu":
         if reason := _core.why_unavailable(NAME):
-            pytest.skip(reason)
+            pytest.skip(f"{reason}\n{HOW_TO_GET_WEBGPU}")
         return None
     if request.config.getoption("--real-gpu"):
         return None

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import ml_dtypes
@@ -19,6 +20,14 @@ def test_the_preferred_layout_is_used(rng, capfd, layout, transposes):
     model, feeds = node_model("Conv", inputs, fed=1)
     on_device = gpu_session(model, settings={"log_severity_level": 1}, preferredLayout=layout)
     assert ("Transpose" in capfd.readouterr().err.partition("program:")[2]) == transposes
+    assert_matches(on_device.run(None, feeds), session(model).run(None, feeds), 1e-4, 1e-5)
+
+
+def test_named_nodes_are_left_to_the_cpu(rng, capfd):
+    model, feeds = layers(rng, 12), {"x": normal(rng, 2, 64)}
+    on_device = gpu_session(model, settings={"log_severity_level": 1}, forceCpuNodeNames="p1\nh5")
+    declined = re.findall(r"node '(\w+)' .*options name it", capfd.readouterr().err)
+    assert declined == ["p1", "h5"]
     assert_matches(on_device.run(None, feeds), session(model).run(None, feeds), 1e-4, 1e-5)
 
 

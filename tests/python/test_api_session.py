@@ -77,8 +77,8 @@ def test_the_cpu_can_be_requested_in_every_form(runtime, adder_bytes, request_, 
 @pytest.mark.parametrize(
     ("providers", "warning"),
     [
-        (["CUDAExecutionProvider"], "'CUDAExecutionProvider' is not in available"),
-        ([("CUDAExecutionProvider", {"device_id": 0}), *CPU], "is not in available"),
+        (["TensorrtExecutionProvider"], "'TensorrtExecutionProvider' is not in available"),
+        ([("TensorrtExecutionProvider", {"device_id": 0}), *CPU], "is not in available"),
         (CPU * 2, "Duplicate provider"),
     ],
 )
@@ -162,7 +162,9 @@ def test_module_functions(runtime):
     available = runtime.get_available_providers()
     assert available[-1:] == runtime.get_all_providers()[-1:] == CPU
     assert {*available, "CUDAExecutionProvider"} <= set(runtime.get_all_providers())
-    assert runtime.get_device() == "CPU"
+    assert (runtime.get_device() == "GPU") == bool(
+        {"CUDAExecutionProvider", "WebGpuExecutionProvider"} & set(available)
+    )
     assert runtime.get_version_string() == runtime.__version__
     assert "Build Info" in runtime.get_build_info()
     assert runtime.get_ep_devices()[-1].device.type == runtime.OrtHardwareDeviceType.CPU

@@ -76,7 +76,7 @@ def test_a_value_is_updated_in_place(runtime, array):
 @pytest.mark.parametrize(
     "misuse",
     [
-        lambda kind, array: kind.ortvalue_from_numpy(array, "cuda", 0),
+        lambda kind, array: kind.ortvalue_from_numpy(array, "cuda", 99),
         lambda kind, array: kind.ortvalue_from_numpy(array.tolist()),
         lambda kind, array: kind.ortvalue_from_numpy(array).update_inplace(array[:1]),
         lambda kind, array: kind.ortvalue_from_numpy_with_onnx_type(array, TensorProto.BFLOAT16),

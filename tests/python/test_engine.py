@@ -84,9 +84,12 @@ def test_the_cpu_backend_ignores_gpu_settings(path, backend):
 
 
 @pytest.mark.parametrize("backend", [Backend.cuda, "cuda", 1])
-def test_a_cuda_device_that_is_absent_gives_the_cpu(path, backend):
-    with pytest.warns(UserWarning, match="CUDAExecutionProvider"):
-        engine = ONNXEngine(path, gpu_id=99, backend=backend)
+def test_a_cuda_device_that_is_absent_gives_the_cpu(path, backend, recwarn, capfd):
+    engine = ONNXEngine(path, gpu_id=99, backend=backend)
+    if "CUDAExecutionProvider" in ferrule.get_available_providers():
+        assert "there is no device 99" in capfd.readouterr().err
+    else:
+        assert "CUDAExecutionProvider" in str(recwarn.pop(UserWarning).message)
     assert (engine.device_id, engine.providers) == (99, ["CPUExecutionProvider"])
     assert_runs_as_onnxruntime(engine, path)
 

@@ -79,6 +79,18 @@ export interface Output {
   readonly data: ArrayBuffer | string[] | GpuData;
 }
 
+/** An fr_step_event. */
+export interface Step {
+  readonly index: number;
+  readonly name: string;
+  readonly operator: string;
+  readonly provider: string;
+  readonly startNs: number;
+  readonly endNs: number;
+  readonly inputs: readonly Omit<Output, 'data'>[];
+  readonly outputs: readonly Omit<Output, 'data'>[];
+}
+
 export interface RunRequest {
   /** Tells a session's runs apart, for `cancel`. */
   readonly id: number;
@@ -87,6 +99,8 @@ export interface RunRequest {
   readonly fetches: readonly string[];
   /** Those of them that are to stay on the GPU. */
   readonly gpuFetches?: ReadonlySet<string>;
+  /** For a session that `sharesGpuBuffers` to fill. */
+  readonly steps?: Step[];
   readonly settings: readonly Setting[];
 }
 

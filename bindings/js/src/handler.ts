@@ -9,6 +9,7 @@ import {
 import type { EngineSession, Feed, Port, Setting } from './engine.js';
 import { gatherFiles } from './files.js';
 import type { Host } from './host.js';
+import { reportKernelTimes, wantsKernelTimes } from './kernel-times.js';
 import { outputsWantedOnGpu } from './locations.js';
 import { globalSeverity, logWarning } from './log.js';
 import { chooseProvider, forbidsFallback } from './providers.js';
@@ -64,16 +65,19 @@ class Handler implements InferenceSessionHandler {
     const id = this.#runCount++;
     const names = this.#namesOf(fetches);
     const settings = runSettings(options);
+    const steps = this.#session.sharesGpuBuffers && wantsKernelTimes() ? [] : undefined;
     const running = this.#session.run({
       id,
       feeds: this.#feedsOf(feeds),
       fetches: names,
       gpuFetches: this.#gpuFetchesOf(fetches),
       settings,
+      steps,
     });
     this.#watch(id, options);
     try {
       const outputs = await running;
+      if (steps) reportKernelTimes(steps);
       const results: SessionHandler.ReturnType = {};
       for (const [index, name] of names.entries()) {
         const output = outputs[index];

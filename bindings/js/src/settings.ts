@@ -82,9 +82,13 @@ export function sessionSettings(options: InferenceSession.SessionOptions): Setti
   ];
 }
 
-/** `{name: 'cuda', deviceId: 0}` gives the provider's option `device_id`. */
+/** `{name: 'cuda', deviceId: 0}` gives the provider's option `device_id`. A list becomes lines. */
 export function providerSettings(provider: string, options: object): Setting[] {
   return Object.entries(options)
+    .map(([field, value]): [string, unknown] => [
+      field,
+      Array.isArray(value) ? value.join('\n') : value,
+    ])
     .filter(([field, value]) => field !== 'name' && isScalar(value))
     .map(([field, value]): Setting => {
       const text = textOf(field, value);

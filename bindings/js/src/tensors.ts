@@ -155,6 +155,8 @@ export async function fill(name: string, target: Tensor, output: Output): Promis
   else bytesOf(to).set(bytesOf(from as ArrayBufferView));
 }
 
+export const typeNameOf = (dtype: number): string => BY_DTYPE.get(dtype)?.name ?? 'undefined';
+
 export function fitsGpuBuffer({ isTensor, dtype }: Port): boolean {
   return isTensor && BY_DTYPE.get(dtype)?.gpuBytes !== undefined;
 }

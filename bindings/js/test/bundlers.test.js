@@ -22,8 +22,10 @@ const PROGRAM = `
     const found = [];
     for (const proxy of [false, true]) {
       Object.assign(env.wasm, { proxy, numThreads: 2 });
-      const session = await InferenceSession.create(arithmetic);
-      found.push(...(await session.run({ a, b: a })).sum.data);
+      for (const provider of ['wasm', 'webgpu']) {
+        const session = await InferenceSession.create(arithmetic, { executionProviders: [provider] });
+        found.push(...(await session.run({ a, b: a })).sum.data);
+      }
     }
     return found;
   }
@@ -51,7 +53,7 @@ function project(t) {
 async function assertWorks(t, url) {
   const { page, log } = await openPage(t, url);
   await page.waitForFunction(() => 'result' in globalThis);
-  assert.deepEqual(await page.evaluate(() => globalThis.result), [2, 4, 2, 4]);
+  assert.deepEqual(await page.evaluate(() => globalThis.result), [2, 4, 2, 4, 2, 4, 2, 4]);
   assert.deepEqual([page.workers().length, log.filter((line) => /ferrule/i.test(line))], [3, []]);
 }
 

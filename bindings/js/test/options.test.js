@@ -203,19 +203,21 @@ describe('providers', () => {
     await assert.rejects(create(['dml', 'cpu'], { extra }), /dml provider is not available/);
   });
 
-  it('may begin with cuda, with or without a GPU', async (t) => {
-    const warn = t.mock.method(console, 'warn', () => {});
-    const session = await create([{ name: 'cuda', deviceId: 0 }, 'cpu']);
-    assert.deepEqual((await session.run(operands())).sum.data, Float32Array.of(4, 6));
-    const reasons = await create(['cuda']).then(
-      () => [],
-      ({ message }) => [message.replace('no available backend found:', '[W ferrule]')],
-    );
-    assert.deepEqual(
-      warn.mock.calls.map((call) => call.arguments[0]),
-      reasons,
-    );
-  });
+  for (const name of ['cuda', 'webgpu']) {
+    it(`may begin with ${name}, with or without a GPU`, async (t) => {
+      const warn = t.mock.method(console, 'warn', () => {});
+      const session = await create([{ name, deviceId: 0 }, 'cpu']);
+      assert.deepEqual((await session.run(operands())).sum.data, Float32Array.of(4, 6));
+      const reasons = await create([name]).then(
+        () => [],
+        ({ message }) => [message.replace('no available backend found:', '[W ferrule]')],
+      );
+      assert.deepEqual(
+        warn.mock.calls.map((call) => call.arguments[0]),
+        reasons,
+      );
+    });
+  }
 
   it('that the build has are listed', () => {
     assert.deepEqual(listSupportedBackends()[0], { name: 'cpu', bundled: true });

@@ -174,6 +174,29 @@ describe('the webgpu provider', () => {
     assert.match(absent, /this browser has no WebGPU/);
   });
 
+  it('reports its kernels to env.webgpu.profiling, but not the nodes that it must leave', async (t) => {
+    const { page } = await openWithGpu(t);
+    const reports = await page.evaluate(async () => {
+      const executionProviders = [{ name: 'webgpu', forceCpuNodeNames: ['other', 'Mul_y'] }];
+      const session = await onGpu(detour, { executionProviders });
+      const reports = [];
+      ort.env.webgpu.profiling = { mode: 'default', ondata: (report) => reports.push(report) };
+      await session.run({ x: floats([2, 0, 0, 1], [2, 2]) });
+      return reports;
+    });
+    assert.deepEqual(
+      reports.map(({ kernelType }) => kernelType),
+      ['MemcpyFromHost', 'MatMul', 'MemcpyToHost'],
+    );
+    const { kernelName, inputsMetadata, outputsMetadata, startTime, endTime } = reports[1];
+    const square = { dataType: 'float32', dims: [2, 2] };
+    assert.deepEqual(
+      [kernelName, inputsMetadata, outputsMetadata],
+      ['MatMul_square', [square, square], [square]],
+    );
+    assert.ok(startTime >= reports[0].endTime && endTime > startTime);
+  });
+
   it('fails the sessions of a lost device, and gives new ones another', async (t) => {
     const { page, uncaught } = await openWithGpu(t);
     const [messages, after] = await page.evaluate(async () => {

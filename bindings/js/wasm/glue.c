@@ -13,6 +13,11 @@
 _Static_assert(sizeof(fr_error) == 1024 && offsetof(fr_error, message) == 4, "as in core.ts");
 
 IMPORT(log) void host_log(fr_severity severity, const char *logid, const char *message);
+IMPORT(report_step)
+void host_report_step(size_t index, const char *name, const char *operator_name,
+                      const char *provider, double start_ns, double end_ns,
+                      const fr_value *const *inputs, size_t input_count,
+                      const fr_value *const *outputs, size_t output_count);
 IMPORT(should_stop) bool host_should_stop(void);
 
 /* malloc has no lock, which is safe because no other thread is at work between calls. */
@@ -41,6 +46,18 @@ static bool pass_poll(void *options) {
 
 EXPORT(poll_host) void poll_host(fr_run_options *options) {
     fr_run_options_set_poll(options, pass_poll, options);
+}
+
+static void pass_step(void *user_data, const fr_step_event *it) {
+    (void)user_data;
+    host_report_step(it->node_index, it->node_name, it->operator_name, it->provider,
+                     (double)it->start_ns, (double)it->end_ns, it->inputs, it->input_count,
+                     it->outputs, it->output_count);
+}
+
+/* For a session on a GPU, whose steps all run on the calling thread. */
+EXPORT(report_to_host) void report_to_host(fr_run_options *options) {
+    fr_run_options_set_step_callback(options, pass_step, NULL);
 }
 
 /* Returns false past the last port. */

@@ -161,6 +161,7 @@ fr_status fr_gpu_copy_in_stream(fr_device *self, const fr_transfer *transfer, fr
 typedef struct fr_gpu_choices {
     size_t limit_bytes; /* of memory */
     bool keeps_channels_first;
+    const char *cpu_node_names; /* NULL, or a line for each node that it must decline */
     const void *settings; /* the backend's own, which are copied and passed to `open_stream` */
     size_t settings_bytes;
 } fr_gpu_choices;

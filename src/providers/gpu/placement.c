@@ -1,4 +1,6 @@
 /* Which nodes run on the device. */
+#include <string.h>
+
 #include "ops/elementwise/function.h"
 #include "providers/cpu/cpu.h"
 #include "providers/gpu/lowering.h"
@@ -37,9 +39,21 @@ static bool can_hold(const fr_gpu_backend *backend, const fr_edge *edge) {
            (edge->info.kind == FR_TENSOR && fr_dtype_in(edge->info.dtype, backend->dtypes));
 }
 
+static bool has_line(const char *lines, const char *wanted) {
+    for (size_t size; *lines; lines += size + (lines[size] != '\0')) {
+        size = strcspn(lines, "\n");
+        if (size && strncmp(lines, wanted, size) == 0 && !wanted[size])
+            return true;
+    }
+    return false;
+}
+
 /* A node that only reads a shape is taken for now, so that it follows its input's layout. */
-const char *fr_gpu_objection(const fr_gpu_backend *backend, const fr_node *node) {
+const char *fr_gpu_objection(const fr_provider *provider, const fr_node *node) {
     static const char unfit_type[] = "the device does not compute it in this type";
+    const fr_gpu_backend *backend = fr_gpu_backend_of(provider);
+    if (has_line(((const fr_gpu_provider *)provider)->cpu_node_names, node->name))
+        return "the provider's options name it";
     if (reads_shape_only(node))
         return NULL;
     const fr_gpu_lowering *lowering = fr_gpu_lowering_of(node->op);
@@ -128,7 +142,7 @@ static bool find_islands(islands *all, fr_graph *graph) {
 static void drop_islands(islands *all, fr_graph *graph) {
     FR_EACH_NODE (node, graph) {
         const island *own = island_of(all, node);
-        const char *reason = fr_gpu_objection(fr_gpu_backend_of(all->provider), node);
+        const char *reason = fr_gpu_objection(all->provider, node);
         if (!reason && own->borders_cpu && !own->has_heavy_work)
             reason = "it lies among the CPU's nodes, and copies would cost more than it does";
         if (reason) {

@@ -70,7 +70,7 @@ static fr_status compile(const fr_provider *self, fr_model *model, const fr_opti
 }
 
 static bool takes(const fr_provider *self, const fr_node *node) {
-    return !fr_gpu_objection(fr_gpu_backend_of(self), node);
+    return !fr_gpu_objection(self, node);
 }
 
 static fr_queue *create_queue(const fr_provider *self) {
@@ -83,7 +83,9 @@ static void stop(const fr_provider *self) {
 
 fr_status fr_gpu_provider_create(fr_gpu *gpu, const fr_gpu_choices *choices,
                                  const fr_provider **provider, fr_error *err) {
-    const size_t size_bytes = sizeof(fr_gpu_provider) + choices->settings_bytes;
+    const char *names = choices->cpu_node_names ? choices->cpu_node_names : "";
+    const size_t names_bytes = strlen(names) + 1;
+    const size_t size_bytes = sizeof(fr_gpu_provider) + choices->settings_bytes + names_bytes;
     fr_gpu_provider *created = fr_allocate(&fr_system_allocator, size_bytes);
     if (!created)
         return fr_out_of_memory(err);
@@ -100,6 +102,8 @@ fr_status fr_gpu_provider_create(fr_gpu *gpu, const fr_gpu_choices *choices,
                                  .size_bytes = size_bytes};
     if (choices->settings)
         memcpy(created->settings, choices->settings, choices->settings_bytes);
+    created->cpu_node_names =
+        memcpy((char *)created->settings + choices->settings_bytes, names, names_bytes);
     *provider = &created->base;
     return FR_OK;
 }

@@ -9,6 +9,7 @@ typedef struct fr_gpu_provider {
     fr_gpu *gpu;
     fr_gpu_budget budget;
     bool keeps_channels_first;
+    const char *cpu_node_names; /* after the settings */
     size_t size_bytes;
     max_align_t settings[];
 } fr_gpu_provider;
@@ -24,8 +25,8 @@ static inline bool fr_gpu_owns(const fr_node *node) {
 
 /* ---- The passes, in their order. Each covers subgraphs too. ---- */
 
-/* NULL if the backend can run the node; else why not. */
-const char *fr_gpu_objection(const fr_gpu_backend *backend, const fr_node *node);
+/* NULL if the provider can run the node; else why not. */
+const char *fr_gpu_objection(const fr_provider *provider, const fr_node *node);
 
 /* Gives the CPU those groups of nodes that are not worth their copies, and logs all that it has. */
 fr_status fr_gpu_drop_islands(const fr_provider *provider, fr_model *model, const fr_logger *logger,

@@ -26,6 +26,8 @@ fr_status fr_webgpu_start(const fr_property *options, size_t option_count,
     for (const fr_property *option = options; option_count--; option++) {
         if (has_key(option, "preferred_layout", "preferredLayout"))
             FR_TRY(read_either(option, "NHWC", "NCHW", &choices.keeps_channels_first, err));
+        if (has_key(option, "force_cpu_node_names", "forceCpuNodeNames"))
+            choices.cpu_node_names = option->value;
         if (has_key(option, "power_preference", "powerPreference"))
             FR_TRY(read_either(option, "high-performance", "low-power", &saves_power, err));
     }

@@ -1,7 +1,7 @@
 /** The library as the calling thread sees it: checked calls, and memory for their arguments. */
 import { messageOf } from '../text.js';
 import { Devices } from './devices.js';
-import { type Address, type Exports, OK, type Status } from './exports.js';
+import { type Address, type Exports, OK, type Status, type StepWords } from './exports.js';
 import { createMemory, encoder, Heap, WORD_BYTES } from './heap.js';
 import { instantiate } from './imports.js';
 import type { Services } from './platform.js';
@@ -16,6 +16,8 @@ const LARGEST_BLOCK_BYTES = 2 ** 31 - 1;
 export class Core {
   /** A flag that ends the current run once another thread raises it. */
   stopFlag: Int32Array | undefined;
+  /** For the current run, if it reports its steps. */
+  onStep: ((...words: StepWords) => void) | undefined;
   /** Set once the module has trapped, after which its memory cannot be trusted. */
   fault: Error | undefined;
 
@@ -40,7 +42,8 @@ export class Core {
     const heap = new Heap(createMemory());
     const shouldStop = (): boolean => !!core.stopFlag && Atomics.load(core.stopFlag, 0) !== 0;
     const devices = new Devices(heap, services.drivers);
-    const thread = { index: 0, defaultCount, shouldStop };
+    const onStep = (...words: StepWords): void => core.onStep?.(...words);
+    const thread = { index: 0, defaultCount, shouldStop, onStep };
     const api = await instantiate(module, heap, services, thread, devices);
     const version = heap.text(api.fr_version());
     if (version !== FERRULE_VERSION) {

@@ -10,6 +10,20 @@ export const INVALID_ARGUMENT = 2;
 export const NO_SUCH_FILE = 3;
 export const PROVIDER_FAIL = 11;
 
+/** The arguments of the glue's report_step. */
+export type StepWords = [
+  index: number,
+  name: Address,
+  operator: Address,
+  provider: Address,
+  startNs: number,
+  endNs: number,
+  inputs: Address,
+  inputCount: number,
+  outputs: Address,
+  outputCount: number,
+];
+
 export interface Exports {
   readonly __stack_pointer: WebAssembly.Global;
   _initialize(): void;
@@ -18,6 +32,7 @@ export interface Exports {
   release(memory: Address): void;
   log_to_host(options: Address): void;
   poll_host(runOptions: Address): void;
+  report_to_host(runOptions: Address): void;
   read_port(session: Address, role: number, index: number, words: Address): number;
 
   add_helper(): Address;

@@ -9,6 +9,7 @@ import {
   NO_SUCH_FILE,
   OK,
   type Status,
+  type StepWords,
 } from './exports.js';
 import type { Heap } from './heap.js';
 import type { Files, Services } from './platform.js';
@@ -24,6 +25,8 @@ export interface Thread {
   /** For sessions that name no number of threads. */
   readonly defaultCount: number;
   shouldStop(): boolean;
+  /** Gets the arguments of the glue's report_step. */
+  onStep?(...words: StepWords): void;
 }
 
 function mayBlock(heap: Heap): boolean {
@@ -116,6 +119,7 @@ export async function instantiate(
       thread_count: () => thread.defaultCount,
       may_block: () => blocks,
       should_stop: () => thread.shouldStop(),
+      report_step: (...words: StepWords) => thread.onStep?.(...words),
       chosen_device: (provider: Address) => devices.chosenNumber(provider),
       log(severity: number, logid: Address, message: Address): void {
         const label = `${'VIWEF'.charAt(severity)} ferrule ${heap.text(logid)}`.trimEnd();

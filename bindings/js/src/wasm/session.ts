@@ -1,10 +1,10 @@
 /** An fr_session in the module's memory. It works on the calling thread, and waits only for a GPU. */
-import type { LoadRequest, Output, Port, Ports, RunRequest, Setting } from '../engine.js';
+import type { LoadRequest, Output, Port, Ports, RunRequest, Setting, Step } from '../engine.js';
 import type { Core, Scope } from './core.js';
 import type { OpenedDevice } from './devices.js';
 import type { Address } from './exports.js';
 import { WORD_BYTES } from './heap.js';
-import { deviceName, readTensor, writeTensor } from './values.js';
+import { deviceName, readStep, readTensor, writeTensor } from './values.js';
 
 /** What the glue's read_port writes. */
 enum PortWord {
@@ -24,6 +24,7 @@ interface RunControl {
   /** A list with the name of each output's device. */
   readonly devices?: Address;
   readonly stopFlag?: Int32Array;
+  readonly steps?: Step[];
 }
 
 function makeOptions(
@@ -101,16 +102,19 @@ export class Session {
   }
 
   run(request: RunRequest, stopFlag?: Int32Array): Promise<(Output | null)[]> {
-    const { feeds, fetches, gpuFetches, settings } = request;
+    const { feeds, fetches, gpuFetches, settings, steps } = request;
     const { core, gpu } = this;
     return core.scopedAsync(async (scope) => {
-      const options = stopFlag || settings.length ? makeOptions(scope, 'run_options', settings) : 0;
+      const needsOptions = stopFlag ?? steps ?? settings.length;
+      const options = needsOptions ? makeOptions(scope, 'run_options', settings) : 0;
       if (stopFlag) core.api.poll_host(options);
+      if (steps) core.api.report_to_host(options);
       const values = feeds.map((feed) => [feed.name, writeTensor(scope, feed, gpu)] as const);
       const stays = fetches.map((name) => gpuFetches?.has(name));
       const device = gpu && gpuFetches?.size ? deviceName(scope, gpu) : 0;
       const devices = device && scope.words(stays.map((does) => (does ? device : 0)));
-      const outputs = await this.runValues(scope, values, fetches, { options, devices, stopFlag });
+      const control = { options, devices, stopFlag, steps };
+      const outputs = await this.runValues(scope, values, fetches, control);
       return outputs.map((output, index) =>
         readTensor(core, output, stays[index] ? gpu?.device.buffers : undefined),
       );
@@ -122,7 +126,7 @@ export class Session {
     scope: Scope,
     feeds: readonly (readonly [name: string, value: Address])[],
     fetches: readonly string[],
-    { options = 0, devices = 0, stopFlag }: RunControl = {},
+    { options = 0, devices = 0, stopFlag, steps }: RunControl = {},
   ): Promise<Address[]> {
     const { core, gpu } = this;
     const { api, heap } = core;
@@ -138,6 +142,7 @@ export class Session {
 
     const advance = (): void => {
       core.stopFlag = stopFlag;
+      core.onStep = steps && ((...words) => steps.push(readStep(core, words)));
       core.check((error) =>
         heap.word(run)
           ? api.fr_run_resume(run, error)

@@ -1,9 +1,9 @@
 /** Copies tensors into the module's memory and out of it. */
-import type { Feed, Output } from '../engine.js';
+import type { Feed, Output, Step } from '../engine.js';
 import { bytesOf } from '../files.js';
 import type { Core, Scope } from './core.js';
 import type { BufferExchange, OpenedDevice } from './devices.js';
-import type { Address } from './exports.js';
+import type { Address, StepWords } from './exports.js';
 import { encoder } from './heap.js';
 
 const NO_VALUE = 0;
@@ -64,15 +64,31 @@ export function writeTensor(
   return destroyWith(scope, tensor);
 }
 
-/** Null for an empty optional. `buffers` are those of the device where it lies, if it does. */
-export function readTensor(
-  { api, heap }: Core,
-  value: Address,
-  buffers?: BufferExchange,
-): Output | null {
-  if (api.fr_value_kind(value) === NO_VALUE) return null;
-  const dtype = api.fr_value_dtype(value);
+function describe({ api, heap }: Core, value: Address): Omit<Output, 'data'> {
   const dims = heap.dims(api.fr_value_dims(value), api.fr_value_rank(value));
+  return { dtype: api.fr_value_dtype(value), dims };
+}
+
+export function readStep(core: Core, words: StepWords): Step {
+  const { heap } = core;
+  const [index, name, operator, provider, startNs, endNs, ...operands] = words;
+  const describeAll = (values: Address, length: number): Step['inputs'] =>
+    Array.from({ length }, (_, i) => heap.word(values, i))
+      .filter(Boolean)
+      .map((value) => describe(core, value));
+  return {
+    ...{ index, startNs, endNs },
+    ...{ name: heap.text(name), operator: heap.text(operator), provider: heap.text(provider) },
+    inputs: describeAll(operands[0], operands[1]),
+    outputs: describeAll(operands[2], operands[3]),
+  };
+}
+
+/** Null for an empty optional. `buffers` are those of the device where it lies, if it does. */
+export function readTensor(core: Core, value: Address, buffers?: BufferExchange): Output | null {
+  const { api, heap } = core;
+  if (api.fr_value_kind(value) === NO_VALUE) return null;
+  const { dtype, dims } = describe(core, value);
   const [elements, length] = [api.fr_value_data(value), api.fr_value_count(value)];
   const textAt = (_: unknown, i: number): string =>
     heap.text(heap.word(elements, 2 * i), heap.word(elements, 2 * i + 1));
