@@ -43,7 +43,6 @@ static void restrict_device(void) {
     check(fr_cuda_open_device(0, &device, &err));
     backend = *device->gpu.backend;
     backend.most_buffers = 8;
-    backend.most_lanes = 1;
     backend.only_gathers = true;
     backend.compile = compile;
     backend.plan_product = NULL;

@@ -51,6 +51,10 @@ static uint16_t add_tensor(fr_gpu_kernel *k, const fr_value *tensor, bool holds_
                       holds_quads);
 }
 
+fr_term fr_emit_instruction(fr_gpu_kernel *k, fr_instruction it) {
+    return append(k, it.opcode, it.type, it.variant, it.a, it.b, it.c);
+}
+
 fr_term fr_emit_begin(fr_gpu_kernel *k) {
     memset(&k->code, 0, offsetof(fr_gpu_code, instructions));
     k->code.lanes = 1;

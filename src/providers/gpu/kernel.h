@@ -150,6 +150,9 @@ typedef struct fr_gpu_kernel {
 /* Starts afresh with one lane, and returns the item's number. */
 fr_term fr_emit_begin(fr_gpu_kernel *k);
 
+/* For copying from other code. */
+fr_term fr_emit_instruction(fr_gpu_kernel *k, fr_instruction instruction);
+
 fr_term_type fr_term_type_for(fr_dtype dtype);
 
 static inline fr_term_type fr_type_of(const fr_gpu_kernel *k, fr_term term) {

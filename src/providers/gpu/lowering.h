@@ -115,6 +115,9 @@ void fr_gpu_emit_result(fr_gpu_job *job, fr_term index, fr_term value);
 
 fr_status fr_gpu_job_launch(fr_gpu_job *job, size_t item_count);
 
+/* The same, for a kernel with lanes on a device that only gathers. */
+fr_status fr_gpu_launch_stages(fr_gpu_job *job, size_t item_count);
+
 /* Records one kernel that gives every element of the result. */
 fr_status fr_gpu_record_elements(fr_gpu_job *job,
                                  fr_term (*element)(fr_gpu_job *job, fr_term index));

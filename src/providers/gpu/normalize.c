@@ -53,22 +53,21 @@ static size_t count_rows(const rows *r) {
     return (size_t)(r->outer * r->inner);
 }
 
-/* Starts a kernel whose item is a row, and returns the index of the row's first element. */
-static fr_term begin_row(const rows *r, fr_term *row) {
+/* Returns the index of the row's first element. */
+static fr_term find_row(const rows *r, fr_term row) {
     fr_gpu_kernel *k = r->job->k;
-    fr_term outer = *row = fr_emit_begin(k);
     fr_gpu_choose_lanes(r->job, count_rows(r), (size_t)r->length, r->inner == 1);
     const fr_term within =
-        r->inner == 1 ? fr_emit_literal(k, FR_TERM_I32, 0) : fr_emit_split(k, &outer, r->inner);
-    return fr_emit_step(k, within, outer, r->length * r->inner);
+        r->inner == 1 ? fr_emit_literal(k, FR_TERM_I32, 0) : fr_emit_split(k, &row, r->inner);
+    return fr_emit_step(k, within, row, r->length * r->inner);
 }
 
 /* Does nothing for a NULL target. */
 static fr_status record_statistic(const rows *r, int which, const fr_value *target) {
     if (!target)
         return FR_OK;
-    fr_term row;
-    const statistics measured = r->measure(r, begin_row(r, &row));
+    const fr_term row = fr_emit_begin(r->job->k);
+    const statistics measured = r->measure(r, find_row(r, row));
     fr_emit_store(r->job->k, target, row,
                   which == MEAN
                       ? fr_emit(r->job->k, FR_DO_ADD, measured.origin, measured.of[CENTRE])
@@ -81,13 +80,23 @@ static void emit_rescaled(const rows *r, fr_term index, statistics s) {
                        r->rescale(r, index, read_centred(r, index, s), s.of[FACTOR]));
 }
 
+/* Stores the centres of all rows, and then their factors. */
+static fr_status record_statistics(const rows *r, const fr_value *target) {
+    fr_gpu_kernel *k = r->job->k;
+    const fr_term index = fr_emit_begin(k);
+    fr_term which = index;
+    const fr_term row = fr_emit_split(k, &which, (int64_t)count_rows(r));
+    const statistics s = r->measure(r, find_row(r, row));
+    const fr_term is_centre = fr_emit_with(k, FR_DO_EQUAL, which, CENTRE);
+    fr_emit_store(k, target, index, fr_emit_select(k, is_centre, s.of[CENTRE], s.of[FACTOR]));
+    return fr_gpu_job_launch(r->job, target->count);
+}
+
 static fr_status record_by_gathering(const rows *r) {
     fr_gpu_kernel *k = r->job->k;
-    const fr_value *kept[STATISTIC_COUNT];
-    for (int i = 0; i < STATISTIC_COUNT; i++) {
-        FR_TRY(fr_gpu_job_allocate(r->job, FR_FLOAT32, count_rows(r), &kept[i]));
-        FR_TRY(record_statistic(r, i, kept[i]));
-    }
+    const fr_value *kept;
+    FR_TRY(fr_gpu_job_allocate(r->job, FR_FLOAT32, STATISTIC_COUNT * count_rows(r), &kept));
+    FR_TRY(record_statistics(r, kept));
     fr_gpu_axes axes = {0};
     fr_gpu_axes_add(&axes, r->outer, r->inner);
     fr_gpu_axes_add(&axes, r->length, 0);
@@ -96,7 +105,8 @@ static fr_status record_by_gathering(const rows *r) {
     statistics s = {.origin =
                         find_origin(r, fr_emit(k, FR_DO_MUL, row, fr_emit_size(k, r->length)))};
     for (int i = 0; i < STATISTIC_COUNT; i++)
-        s.of[i] = fr_emit_load(k, kept[i], row);
+        s.of[i] = fr_emit_load(
+            k, kept, fr_emit(k, FR_DO_ADD, row, fr_emit_size(k, i * (int64_t)count_rows(r))));
     emit_rescaled(r, index, s);
     return fr_gpu_job_launch(r->job, r->job->call.outputs[0]->count);
 }
@@ -107,8 +117,7 @@ static fr_status record_rows(const rows *r) {
         return FR_OK;
     if (r->job->queue->backend->only_gathers)
         return record_by_gathering(r);
-    fr_term row;
-    const fr_term start = begin_row(r, &row);
+    const fr_term start = find_row(r, fr_emit_begin(k));
     const statistics measured = r->measure(r, start);
     emit_rescaled(r, index_in_row(r, start, fr_emit_loop(k, fr_emit_size(k, r->length))), measured);
     fr_emit_end(k);

@@ -88,6 +88,8 @@ void fr_gpu_emit_result(fr_gpu_job *job, fr_term index, fr_term value) {
 }
 
 fr_status fr_gpu_job_launch(fr_gpu_job *job, size_t item_count) {
+    if (job->queue->backend->only_gathers && job->k->code.lanes > 1 && !job->k->is_too_large)
+        return fr_gpu_launch_stages(job, item_count);
     const fr_gpu_reporter reporter = {job->step->members[0].name, job->step->op.name};
     return fr_gpu_launch_kernel(job->queue, item_count, reporter, job->call.err);
 }
@@ -124,11 +126,14 @@ fr_status fr_gpu_job_allocate(fr_gpu_job *job, fr_dtype dtype, size_t count,
 }
 
 /* Lanes read neighbouring elements of a contiguous fold together. Otherwise neighbouring items do,
- * and lanes help only if there are too few items to fill the device. */
+ * and lanes help only if there are too few items to fill the device. A device that only gathers
+ * pays for them with further launches. */
 void fr_gpu_choose_lanes(fr_gpu_job *job, size_t item_count, size_t length, bool is_contiguous) {
     const int lanes = length >= 4096 ? 512 : length >= 512 ? 128 : length >= 32 ? 32 : 1;
-    if (is_contiguous || item_count / 16 < length)
-        job->k->code.lanes = (uint16_t)FR_MIN(lanes, job->queue->backend->most_lanes);
+    const fr_gpu_backend *backend = job->queue->backend;
+    const bool has_few_items = item_count / 16 < length;
+    if (backend->only_gathers ? has_few_items && length >= 2048 : has_few_items || is_contiguous)
+        job->k->code.lanes = (uint16_t)FR_MIN(lanes, backend->most_lanes);
 }
 
 void fr_gpu_weight_strides(const fr_gpu_job *job, int64_t *strides) {

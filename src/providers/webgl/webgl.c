@@ -8,6 +8,9 @@ _Static_assert(FR_GPU_MOST_BUFFERS == 16, "WebGL 2 promises as many samplers, an
 /* Keeps the bytes of a texture within what JavaScript and the module can count. */
 #define MOST_SIDE 8192
 
+/* Of a long fold. One fragment then has to fold as many totals. */
+#define MOST_LANES 256
+
 static fr_status allocate_texture(fr_gpu *gpu, fr_texture_kind kind, size_t size_bytes,
                                   void **address, fr_error *err) {
     const fr_webgl_device *device = (fr_webgl_device *)gpu;
@@ -69,7 +72,7 @@ static void describe(fr_hosted_gpu *hosted) {
     backend->long_name = "WebGLExecutionProvider";
     backend->dtypes = FR_GPU_DTYPES;
     backend->most_buffers = FR_GPU_MOST_BUFFERS;
-    backend->most_lanes = 1;
+    backend->most_lanes = MOST_LANES;
     backend->most_tensor_bytes = side * side * FR_TEXEL_BYTES;
     backend->only_gathers = true;
     backend->allocate = allocate;
