@@ -18,6 +18,7 @@ from ferrule import _core
 OWN_TOPICS = {
     "cuda": ["device_values", "failures", "gathering", "replay", "starting"],
     "webgpu": ["webgpu"],
+    "webgl": ["webgl"],
 }
 collect_ignore = [
     f"test_{topic}.py" for name, topics in OWN_TOPICS.items() if name != NAME for topic in topics

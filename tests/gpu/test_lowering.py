@@ -4,7 +4,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 from harness import make_model, node_model, normal
-from on_gpu import ALL, assert_like_cpu, kernels_of, node
+from on_gpu import ALL, FUSES_ATTENTION, assert_like_cpu, kernels_of, node
 
 NARROW = {np.float16: 4e-3, ml_dtypes.bfloat16: 3e-2}
 
@@ -162,14 +162,14 @@ def attention(rng, queries, keys, depth, dtype=np.float32, guards=False):
 @pytest.mark.parametrize("sizes", [(2, 1, 7), (33, 130, 64), (5, 70, 100)])
 def test_attention_is_one_kernel(rng, sizes, guards):
     steps = assert_like_cpu(*attention(rng, *sizes, guards=guards), [ALL])
-    assert kernels_of(steps) == ["Attention"]
+    assert (kernels_of(steps) == ["Attention"]) == FUSES_ATTENTION
 
 
 @pytest.mark.parametrize("dtype", NARROW)
 def test_attention_of_narrow_floats(rng, dtype):
     model, feeds = attention(rng, 9, 20, 80, dtype)
     steps = assert_like_cpu(model, feeds, [ALL], rtol=NARROW[dtype], atol=2 * NARROW[dtype])
-    assert kernels_of(steps) == ["Attention"]
+    assert (kernels_of(steps) == ["Attention"]) == FUSES_ATTENTION
 
 
 def test_heads_too_deep_for_the_kernel_stay_on_the_device(rng):

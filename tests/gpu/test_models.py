@@ -1,7 +1,18 @@
 """Whole models do all their floating-point work on the device, and agree with the CPU."""
 
 import pytest
-from on_gpu import CPU, DOWNLOAD, GPU, NAME, UPLOAD, gpu_session, kernels_of, operators_on, profile
+from on_gpu import (
+    CPU,
+    DOWNLOAD,
+    FUSES_ATTENTION,
+    GPU,
+    NAME,
+    UPLOAD,
+    gpu_session,
+    kernels_of,
+    operators_on,
+    profile,
+)
 
 import ferrule
 from bench import accuracy, cache, catalogue
@@ -13,7 +24,7 @@ TOLERANCE = 1e-3
 SMALL = {
     "resnet50": ([Photos(1, 64, 64), Photos(2, 37, 45)], 60),
     "mobilenetv2": ([Photos(1, 64, 64), Photos(2, 37, 45)], 60),
-    "minilm": ([Sentences(2, 37), Sentences(1, 2)], 110),
+    "minilm": ([Sentences(2, 37), Sentences(1, 2)], 110 if FUSES_ATTENTION else 130),
     "ppocr_det": ([Pages(1, 64, 96), Pages(2, 32, 32)], 200),
 }
 EXPORTED = ("resnet50", "mobilenetv2")

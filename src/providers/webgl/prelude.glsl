@@ -1,4 +1,7 @@
 // What every kernel has: its uniforms, and what GLSL lacks of C's types and functions.
+//
+// Nothing here branches, since SwiftShader's time to compile a loop doubles with each branch in it.
+// ANGLE makes a branch of `?:`, `&&` and `||`, unless their operands are plain variables.
 uniform uvec4 words[VECTORS];
 uniform int shifts[BUFFERS];
 uniform ivec2 target;
@@ -6,18 +9,28 @@ uniform ivec2 target;
 #define WORD(number) words[number / 4][number % 4]
 #define Long uvec2
 
+bool both(bool a, bool b) { return a && b; }
+bool either(bool a, bool b) { return a || b; }
+bool choose(bool condition, bool a, bool b) { return condition ? a : b; }
+float choose(bool condition, float a, float b) { return condition ? a : b; }
+int choose(bool condition, int a, int b) { return condition ? a : b; }
+uint choose(bool condition, uint a, uint b) { return condition ? a : b; }
+Long choose(bool condition, Long a, Long b) {
+    return Long(choose(condition, a.x, b.x), choose(condition, a.y, b.y));
+}
+
 // ---- Textures. WebGL makes a fetch outside of one harmless. ----
 
 ivec2 place(int texel, int shift) { return ivec2(texel & (1 << shift) - 1, texel >> shift); }
 
 uint pick(uvec4 quad, int i) {
-    uint even = (i & 2) == 0 ? quad.x : quad.z, odd = (i & 2) == 0 ? quad.y : quad.w;
-    return (i & 1) == 0 ? even : odd;
+    Long pair = choose((i & 2) == 0, quad.xy, quad.zw);
+    return choose((i & 1) == 0, pair.x, pair.y);
 }
 
 Long long_at(highp usampler2D data, int shift, int i) {
     uvec4 texel = texelFetch(data, place(i >> 1, shift), 0);
-    return (i & 1) == 0 ? texel.xy : texel.zw;
+    return choose((i & 1) == 0, texel.xy, texel.zw);
 }
 
 // The bits of the four elements among which element i is.
@@ -42,7 +55,8 @@ uvec4 quad_of_8(highp usampler2D data, int shift, int i) {
 const uint INFINITE_BITS = 0x7F800000u;
 #define INFINITY uintBitsToFloat(INFINITE_BITS)
 #define NAN uintBitsToFloat(0x7FC00000u)
-const float TWO_TO_31 = 2147483648.0, TWO_TO_32 = 4294967296.0, PI = 3.14159265, LN_2 = 0.693147181;
+const float TWO_TO_24 = 16777216.0, TWO_TO_31 = 2147483648.0, TWO_TO_32 = 4294967296.0;
+const float PI = 3.14159265, LN_2 = 0.693147181;
 
 float real(uint bits) { return uintBitsToFloat(bits); }
 uint magnitude_bits(float x) { return floatBitsToUint(x) & 0x7FFFFFFFu; }
@@ -52,55 +66,58 @@ float signed_like(float size, float x) {
 bool is_nan(float x) { return magnitude_bits(x) > INFINITE_BITS; }
 bool is_finite(float x) { return magnitude_bits(x) < INFINITE_BITS; }
 bool has_nan(float a, float b) { return max(magnitude_bits(a), magnitude_bits(b)) > INFINITE_BITS; }
-bool are_equal(float a, float b) { return !has_nan(a, b) && a == b; }
-float least(float a, float b) { return mix(min(a, b), NAN, has_nan(a, b)); }
-float greatest(float a, float b) { return mix(max(a, b), NAN, has_nan(a, b)); }
+bool are_equal(float a, float b) { return both(!has_nan(a, b), a == b); }
+float least(float a, float b) { return choose(has_nan(a, b), NAN, min(a, b)); }
+float greatest(float a, float b) { return choose(has_nan(a, b), NAN, max(a, b)); }
 
 // unpackHalf2x16 may flush small numbers, and packHalf2x16 may round either way.
 float from_half(uint bits) {
     uint size = bits & 0x7FFFu;
-    float x = real((size << 13) + (size < 0x7C00u ? 0x38000000u : 0x70000000u));
-    return signed_like(size < 0x400u ? float(size) / 16777216.0 : x, real(bits << 16));
+    float x = real((size << 13) + choose(size < 0x7C00u, 0x38000000u, 0x70000000u));
+    return signed_like(choose(size < 0x400u, float(size) / TWO_TO_24, x), real(bits << 16));
 }
 
 uint to_half(float x) {
     uint size = magnitude_bits(x);
     uint bits = size - 0x38000000u + 0xFFFu + (size >> 13 & 1u) >> 13;
-    if (size < 0x38800000u) bits = uint(roundEven(abs(x) * 16777216.0));
-    if (size >= 0x477FF000u) bits = size > INFINITE_BITS ? 0x7E00u : 0x7C00u;
+    bits = choose(size < 0x38800000u, uint(roundEven(abs(x) * TWO_TO_24)), bits);
+    bits = choose(size < 0x477FF000u, bits, choose(is_nan(x), 0x7E00u, 0x7C00u));
     return bits | floatBitsToUint(x) >> 16 & 0x8000u;
 }
 
 uint to_bfloat(float x) {
     uint bits = floatBitsToUint(x);
-    return is_nan(x) ? 0x7FC0u : bits + 0x7FFFu + (bits >> 16 & 1u) >> 16;
+    return choose(is_nan(x), 0x7FC0u, bits + 0x7FFFu + (bits >> 16 & 1u) >> 16);
 }
 
 int real_to_int(float x) {
-    return is_nan(x) ? 0 : x >= TWO_TO_31 ? 0x7FFFFFFF : int(max(x, -TWO_TO_31));
+    return choose(is_nan(x), 0, choose(x >= TWO_TO_31, 0x7FFFFFFF, int(max(x, -TWO_TO_31))));
 }
 
 int int_div(int a, int b) {
     int size = int(uint(abs(a)) / uint(abs(b)));
-    return (a ^ b) < 0 ? -size : size;
+    return choose((a ^ b) < 0, -size, size);
 }
 
 // Exact, as long division is.
 float real_remainder(float a, float b) {
-    uint a_bits = magnitude_bits(a), b_bits = magnitude_bits(b);
-    if (a_bits >= INFINITE_BITS || b_bits > INFINITE_BITS || b_bits == 0u) return NAN;
+    uint b_bits = magnitude_bits(b);
     float rest = abs(a);
-    for (int shift = int(a_bits >> 23) - int(b_bits >> 23); shift >= 0; shift--) {
+    for (int shift = int(magnitude_bits(a) >> 23) - int(b_bits >> 23); shift >= 0; shift--) {
         float part = real(b_bits + uint(shift << 23));
-        if (rest >= part) rest -= part;
+        rest = choose(rest >= part, rest - part, rest);
     }
-    return signed_like(rest, a);
+    bool is_defined = both(is_finite(a), both(!is_nan(b), b_bits != 0u));
+    return choose(is_defined, signed_like(rest, a), NAN);
 }
 
 // The built-in functions are undefined outside their domains, and promise few digits within them.
 
-float square_root(float x) { return x < 0.0 ? NAN : sqrt(x); }
-float exponential(float x) { return mix(x > 88.72284 ? INFINITY : exp(max(x, -104.0)), x, is_nan(x)); }
+float square_root(float x) { return choose(x < 0.0, NAN, sqrt(x)); }
+
+float exponential(float x) {
+    return choose(is_nan(x), x, choose(x > 88.72284, INFINITY, exp(max(x, -104.0))));
+}
 
 // log((1 + s) / (1 - s)), for s of up to 0.18.
 float log_of_ratio(float s) {
@@ -113,21 +130,25 @@ float logarithm(float x) {
     int exponent = floatBitsToInt(x) - 0x3F3504F3 >> 23;
     float fraction = intBitsToFloat(floatBitsToInt(x) - (exponent << 23));
     float y = float(exponent) * LN_2 + log_of_ratio((fraction - 1.0) / (fraction + 1.0));
-    return magnitude_bits(x) == 0u ? -INFINITY : x < 0.0 ? NAN : is_finite(x) ? y : x;
+    y = choose(x < 0.0, NAN, choose(is_finite(x), y, x));
+    return choose(magnitude_bits(x) == 0u, -INFINITY, y);
 }
 
-float log1p(float x) { return abs(x) < 0.25 ? log_of_ratio(x / (2.0 + x)) : logarithm(1.0 + x); }
+float log1p(float x) {
+    return choose(abs(x) < 0.25, log_of_ratio(x / (2.0 + x)), logarithm(1.0 + x));
+}
 
 float expm1(float x) {
     float high = 1.0 + x / 4.0 * (1.0 + x / 5.0 * (1.0 + x / 6.0));
-    return mix(exponential(x) - 1.0, x * (1.0 + x / 2.0 * (1.0 + x / 3.0 * high)), abs(x) < 0.25);
+    return choose(abs(x) < 0.25, x * (1.0 + x / 2.0 * (1.0 + x / 3.0 * high)), exponential(x) - 1.0);
 }
 
 float power(float x, float y) {
-    if (are_equal(y, 0.0) || are_equal(x, 1.0)) return 1.0;
-    if (has_nan(x, y) || x < 0.0 && is_finite(x) && trunc(y) != y) return NAN;
-    float size = abs(x) == 1.0 ? 1.0 : exponential(y * logarithm(abs(x)));
-    return abs(y - trunc(y / 2.0) * 2.0) == 1.0 ? signed_like(size, x) : size;
+    float size = choose(abs(x) == 1.0, 1.0, exponential(y * logarithm(abs(x))));
+    float z = choose(abs(y - trunc(y / 2.0) * 2.0) == 1.0, signed_like(size, x), size);
+    bool is_complex = both(both(x < 0.0, is_finite(x)), trunc(y) != y);
+    z = choose(either(has_nan(x, y), is_complex), NAN, z);
+    return choose(either(are_equal(y, 0.0), are_equal(x, 1.0)), 1.0, z);
 }
 
 // sin(x + quarters * pi / 2). A quarter turn is taken off in parts, whose first products are exact.
@@ -135,12 +156,12 @@ float sine(float x, int quarters) {
     float turns = roundEven(x * (2.0 / PI));
     float r = x - turns * 1.5703125 - turns * 4.837512969970703e-4 - turns * 7.549790126e-8;
     float t = r * r;
-    quarters += int(turns);
-    float y = (quarters & 1) == 0
-        ? r * (1.0 - t / 6.0 * (1.0 - t / 20.0 * (1.0 - t / 42.0 * (1.0 - t / 72.0))))
-        : 1.0 - t / 2.0 * (1.0 - t / 12.0 * (1.0 - t / 30.0 * (1.0 - t / 56.0)));
-    y = (quarters & 2) == 0 ? y : -y;
-    return !is_finite(x) ? NAN : abs(x) < 1e5 ? y : sin(x + float(quarters - int(turns)) * PI / 2.0);
+    float odd = r * (1.0 - t / 6.0 * (1.0 - t / 20.0 * (1.0 - t / 42.0 * (1.0 - t / 72.0))));
+    float even = 1.0 - t / 2.0 * (1.0 - t / 12.0 * (1.0 - t / 30.0 * (1.0 - t / 56.0)));
+    int quadrant = quarters + int(turns);
+    float y = choose((quadrant & 1) == 0, odd, even) * float(1 - (quadrant & 2));
+    y = choose(abs(x) < 1e5, y, choose(quarters == 0, sin(x), cos(x)));
+    return choose(is_finite(x), y, NAN);
 }
 
 // The angle of the point (x, y). Halving it twice leaves one for which a short series will do.
@@ -150,23 +171,23 @@ float angle(float y, float x) {
     s /= 1.0 + sqrt(1.0 + s * s);
     float t = s * s;
     float a = 4.0 * s * (1.0 - t * (1.0 / 3.0 - t * (1.0 / 5.0 - t * (1.0 / 7.0 - t / 9.0))));
-    a = abs(y) > abs(x) ? PI / 2.0 - a : a;
-    return has_nan(x, y) ? NAN : signed_like(x < 0.0 ? PI - a : a, y);
+    a = choose(abs(y) > abs(x), PI / 2.0 - a, a);
+    return choose(has_nan(x, y), NAN, signed_like(choose(x < 0.0, PI - a, a), y));
 }
 
 float steady_tanh(float x) {
     float e = expm1(2.0 * clamp(x, -10.0, 10.0));
-    return mix(e / (e + 2.0), x, is_nan(x));
+    return choose(is_nan(x), x, e / (e + 2.0));
 }
 
 float steady_asinh(float x) {
-    float a = abs(x);
-    return signed_like(a > 1e4 ? logarithm(a) + LN_2 : log1p(a + a * a / (1.0 + sqrt(1.0 + a * a))), x);
+    float a = abs(x), near = log1p(a + a * a / (1.0 + sqrt(1.0 + a * a)));
+    return signed_like(choose(a > 1e4, logarithm(a) + LN_2, near), x);
 }
 
 float steady_acosh(float x) {
-    float d = x - 1.0;
-    return x < 1.0 ? NAN : x > 1e4 ? logarithm(x) + LN_2 : log1p(d + sqrt(d * (x + 1.0)));
+    float d = x - 1.0, near = log1p(d + sqrt(d * (x + 1.0)));
+    return choose(x < 1.0, NAN, choose(x > 1e4, logarithm(x) + LN_2, near));
 }
 
 // A Chebyshev fit with a relative error of about 1e-7.
@@ -176,13 +197,13 @@ float erfc(float x) {
     float high = 0.27886807 + t * (-1.13520398 + t * highest);
     float fit = 1.00002368 + t * (0.37409196 + t * (0.09678418 + t * (-0.18628806 + t * high)));
     float tail = t * exponential(-x * x - 1.26551223 + t * fit);
-    return x < 0.0 ? 2.0 - tail : tail;
+    return choose(x < 0.0, 2.0 - tail, tail);
 }
 
 float erf(float x) {
     float s = x * x;
     float series = 1.0 - s * (1.0 / 3.0 - s * (0.1 - s * (1.0 / 42.0 - s / 216.0)));
-    return mix(1.0 - erfc(x), 1.12837917 * x * series, abs(x) < 0.4);
+    return choose(abs(x) < 0.4, 1.12837917 * x * series, 1.0 - erfc(x));
 }
 
 // ---- Integers of 64 bits, as their low and high words ----
@@ -192,8 +213,8 @@ bool is_negative(Long a) { return int(a.y) < 0; }
 Long long_add(Long a, Long b) { return a + b + Long(0, a.x + b.x < a.x); }
 Long long_sub(Long a, Long b) { return a - b - Long(0, a.x < b.x); }
 Long long_neg(Long a) { return long_sub(Long(0), a); }
-Long long_abs(Long a) { return is_negative(a) ? long_neg(a) : a; }
-bool long_less(Long a, Long b) { return a.y == b.y ? a.x < b.x : int(a.y) < int(b.y); }
+Long long_abs(Long a) { return choose(is_negative(a), long_neg(a), a); }
+bool long_less(Long a, Long b) { return choose(a.y == b.y, a.x < b.x, int(a.y) < int(b.y)); }
 
 Long long_mul(Long a, Long b) {
     uvec2 x = uvec2(a.x & 0xFFFFu, a.x >> 16), y = uvec2(b.x & 0xFFFFu, b.x >> 16);
@@ -203,43 +224,40 @@ Long long_mul(Long a, Long b) {
 }
 
 Long long_left(Long a, uint count) {
-    if (count >= 32u) return Long(0, a.x << count - 32u);
-    return Long(a.x << count, a.y << count | a.x >> 1 >> 31u - count);
+    uint n = count & 31u;
+    return choose(count > n, Long(0, a.x << n), Long(a.x << n, a.y << n | a.x >> 1 >> 31u - n));
 }
 
 Long long_right(Long a, uint count) {
-    if (count >= 32u) return Long(a.y >> count - 32u, 0);
-    return Long(a.x >> count | a.y << 1 << 31u - count, a.y >> count);
+    uint n = count & 31u;
+    return choose(count > n, Long(a.y >> n, 0), Long(a.x >> n | a.y << 1 << 31u - n, a.y >> n));
 }
 
 Long long_div(Long a, Long b) {
     Long divisor = long_abs(b), quotient = long_abs(a), rest = Long(0);
-    int bits = (quotient.y | divisor.y) == 0u ? 0 : 64;
-    if (bits == 0) quotient.x /= divisor.x;
-    for (; bits > 0; bits--) {
+    bool is_short = (quotient.y | divisor.y) == 0u;
+    quotient.x /= choose(is_short, divisor.x, 1u);
+    for (int bits = choose(is_short, 0, 64); bits > 0; bits--) {
         rest = long_left(rest, 1u) | Long(quotient.y >> 31, 0);
-        quotient = long_left(quotient, 1u);
-        if (rest.y == divisor.y ? rest.x >= divisor.x : rest.y > divisor.y) {
-            rest = long_sub(rest, divisor);
-            quotient.x |= 1u;
-        }
+        bool fits = choose(rest.y == divisor.y, rest.x >= divisor.x, rest.y > divisor.y);
+        rest = choose(fits, long_sub(rest, divisor), rest);
+        quotient = long_left(quotient, 1u) | Long(fits, 0);
     }
-    return int(a.y ^ b.y) < 0 ? long_neg(quotient) : quotient;
+    return choose(int(a.y ^ b.y) < 0, long_neg(quotient), quotient);
 }
 
 // The bits that are shifted out leave a trace, so that it is rounded only once.
 float long_to_real(Long a) {
     Long size = long_abs(a);
-    uint shift = size.y == 0u ? 0u : (floatBitsToUint(float(size.y)) >> 23) - 125u;
+    uint shift = choose(size.y == 0u, 0u, (floatBitsToUint(float(size.y)) >> 23) - 125u);
     Long top = long_right(size, shift);
     float x = float(top.x | uint(long_left(top, shift) != size)) * real(127u + shift << 23);
-    return is_negative(a) ? -x : x;
+    return signed_like(x, real(a.y));
 }
 
 Long real_to_long(float x) {
-    if (is_nan(x)) return Long(0);
-    if (abs(x) >= TWO_TO_31 * TWO_TO_32) return x < 0.0 ? Long(0, 1u << 31) : ~Long(0, 1u << 31);
     float high = floor(abs(x) / TWO_TO_32);
     Long size = Long(abs(x) - high * TWO_TO_32, high);
-    return x < 0.0 ? long_neg(size) : size;
+    size = choose(high < TWO_TO_31, size, choose(x < 0.0, Long(0, 1u << 31), ~Long(0, 1u << 31)));
+    return choose(is_nan(x), Long(0), choose(x < 0.0, long_neg(size), size));
 }

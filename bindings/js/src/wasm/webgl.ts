@@ -134,7 +134,7 @@ class WebGlDevice implements Device {
     const objection = program?.objection;
     if (!program || objection !== undefined) {
       const remedy = 'use the wasm provider, and report this';
-      throw this.loss ?? failure(`WebGL cannot compile a kernel; ${remedy}: ${objection}`);
+      throw this.#takeError() ?? failure(`WebGL cannot compile a kernel; ${remedy}: ${objection}`);
     }
     const uniforms = program.use();
     const shifts = Int32Array.from({ length: MOST_BUFFERS }, (_, unit) => {
