@@ -11,12 +11,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import onnx
 
 from bench import accuracy, cache, environments, machine, report
 from bench.arguments import count
 from bench.catalogue import MODELS, Model
 from bench.engines import Outputs
-from bench.feeds import Case, Pages, Photos, Sentences
+from bench.feeds import Case, Feeds, Pages, Photos, Sentences
 
 _SUBJECT, _PEER, _PEER_VERSION = "ferrule", "onnxruntime-web", "1.30.0"
 _COSTS = {
@@ -40,6 +41,7 @@ class Provider:
     models: list[str]
     threads: list[int]
     most_error: float
+    needs_fixed_shapes: bool = False  # the peer does, and so both engines get them
 
 
 _PROVIDERS = {
@@ -50,6 +52,10 @@ _PROVIDERS = {
         1e-4,
     ),
     "webgpu": Provider("ort.webgpu.bundle.min.mjs", list(_SMALL_CASES), [1], 1e-3),
+    # The peer lacks operators of the other models.
+    "webgl": Provider(
+        "ort.webgl.min.mjs", ["resnet50", "mobilenetv2"], [1], 1e-3, needs_fixed_shapes=True
+    ),
 }
 
 
@@ -117,11 +123,22 @@ def _compare(setup: Setup, scripts: dict[str, Path], rounds: int) -> dict[str, l
     return results
 
 
+def _fix_shapes(path: Path, feeds: Feeds, folder: Path) -> Path:
+    model = onnx.load(path)
+    for port in model.graph.input:
+        for dim, size in zip(port.type.tensor_type.shape.dim, feeds[port.name].shape, strict=True):
+            dim.dim_value = size
+    onnx.save(model, folder / path.name)
+    return folder / path.name
+
+
 def _trial(setup: Setup, script: Path) -> Result:
     here, path, feeds = Path(__file__).parent, setup.model.fetch(), setup.case.feeds()
     with tempfile.TemporaryDirectory() as scratch:
         for name, array in feeds.items():
             array.tofile(Path(scratch, name))
+        if _PROVIDERS[setup.provider].needs_fixed_shapes:
+            path = _fix_shapes(path, feeds, Path(scratch))
         folders = {"/feeds/": scratch, "/models/": path.parent, "/dist/": script.parent, "/": here}
         trial = {
             "mounts": {start: str(folder) for start, folder in folders.items()},

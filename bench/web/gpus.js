@@ -12,4 +12,13 @@ export const GPUS = {
       return labelled(`${info.vendor} ${info.architecture}`, info.isFallbackAdapter);
     },
   },
+  webgl: {
+    dispatchers: () => [[WebGL2RenderingContext.prototype, 'drawArrays']],
+    adapter() {
+      const gl = new OffscreenCanvas(1, 1).getContext('webgl2');
+      const info = gl.getExtension('WEBGL_debug_renderer_info');
+      const name = gl.getParameter(info?.UNMASKED_RENDERER_WEBGL ?? gl.RENDERER);
+      return labelled(name, /SwiftShader|llvmpipe|Basic Render/.test(name));
+    },
+  },
 };
