@@ -95,9 +95,8 @@ fr_status fr_cuda_start(const fr_property *options, size_t option_count,
         .user_stream =
             (void *)(uintptr_t)c.stream, /* NOLINT(performance-no-int-to-ptr): it is one */
         .most_workspace_bytes = FR_MIN(MOST_WORKSPACE_BYTES, (size_t)c.limit_bytes / 16)};
-    return fr_gpu_provider_create(
-        &device->gpu, &(fr_gpu_choices){(size_t)c.limit_bytes, false, &settings, sizeof settings},
-        provider, err);
+    const fr_gpu_choices shared = {(size_t)c.limit_bytes, .settings = &settings, sizeof settings};
+    return fr_gpu_provider_create(&device->gpu, &shared, provider, err);
 }
 
 fr_status fr_cuda_find_device(int number, fr_device **device, fr_error *err) {
