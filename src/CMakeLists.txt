@@ -68,6 +68,9 @@ function(add_kernels isa)
 endfunction()
 
 set(vectorise $<$<CONFIG:Release>:-O3>)
+# An extension for dot products of integers changes only three groups.
+list(TRANSFORM kernel_sources REPLACE ".*/(.*)\\.c$" "\\1" OUTPUT_VARIABLE float_groups)
+list(REMOVE_ITEM float_groups block_gemm coarse integer_gemm table)
 add_kernels(scalar)
 if(FERRULE_WASM)
   # A host refuses a module with instructions that it lacks, so each table gets a module of its own.
@@ -78,6 +81,11 @@ endif()
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
   set(avx2 -mavx2 -mfma -mf16c ${vectorise})
   add_kernels(avx2 FLAGS ${avx2})
+  include(CheckCCompilerFlag)
+  check_c_compiler_flag(-mavxvnni FERRULE_COMPILES_AVX_VNNI)
+  if(FERRULE_COMPILES_AVX_VNNI)
+    add_kernels(avx2vnni FLAGS ${avx2} -mavxvnni BORROWS avx2 GROUPS ${float_groups})
+  endif()
   # Plain loops keep to 256 bits, since their tails are scalar. The borrowed groups are mostly such
   # loops or wait for memory, and wider squares would leave small planes to a plain copy.
   # Tuned for Skylake, GCC spills pointers to mask registers, through a port that also multiplies.
@@ -92,14 +100,14 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
                 BORROWS avx2 GROUPS convert distance elementwise fft resample transpose)
   endif()
   if(NOT FERRULE_SIMDE_DIR AND NOT FERRULE_SANITIZE)
-    list(TRANSFORM kernel_sources REPLACE ".*/(.*)\\.c$" "\\1" OUTPUT_VARIABLE float_groups)
-    list(REMOVE_ITEM float_groups coarse integer_gemm table)
     add_kernels(avx512vnni FLAGS ${avx2} ${avx512} -mavx512vnni
                 BORROWS avx512 GROUPS ${float_groups})
   endif()
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ARM64)$")
   # GCC's early scheduling hoists loads until the sums of a tile spill.
-  add_kernels(neon FLAGS ${vectorise} $<$<C_COMPILER_ID:GNU>:-fno-schedule-insns>)
+  set(neon ${vectorise} $<$<C_COMPILER_ID:GNU>:-fno-schedule-insns>)
+  add_kernels(neon FLAGS ${neon})
+  add_kernels(neondot FLAGS ${neon} -march=armv8.2-a+dotprod BORROWS neon GROUPS ${float_groups})
 endif()
 
 find_package(Threads REQUIRED)

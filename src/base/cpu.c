@@ -16,6 +16,12 @@ bool fr_cpu_has_avx2(void) {
            __get_cpuid(1, &eax, &ebx, &ecx, &edx) && (ecx & bit_F16C);
 }
 
+bool fr_cpu_has_avx2_vnni(void) {
+    unsigned eax, ebx, ecx, edx;
+    return fr_cpu_has_avx2() && __get_cpuid_count(7, 1, &eax, &ebx, &ecx, &edx) &&
+           (eax & bit_AVXVNNI);
+}
+
 bool fr_cpu_has_avx512(void) {
     return fr_cpu_has_avx2() && __builtin_cpu_supports("avx512f") &&
            __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
@@ -26,16 +32,24 @@ bool fr_cpu_has_avx512_vnni(void) {
     return fr_cpu_has_avx512() && __builtin_cpu_supports("avx512vnni");
 }
 #else
-bool fr_cpu_has_avx2(void) {
-    return false;
-}
-
 bool fr_cpu_has_avx512(void) {
     return false;
 }
+#endif
 
-bool fr_cpu_has_avx512_vnni(void) {
+#if defined(__aarch64__) && defined(__linux__)
+#include <sys/auxv.h>
+
+bool fr_cpu_has_neon_dot(void) {
+    return getauxval(AT_HWCAP) & HWCAP_ASIMDDP;
+}
+#elif defined(__aarch64__)
+bool fr_cpu_has_neon_dot(void) {
+#ifdef __ARM_FEATURE_DOTPROD
+    return true;
+#else
     return false;
+#endif
 }
 #endif
 

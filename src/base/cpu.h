@@ -4,14 +4,16 @@
 
 #include "base/common.h"
 
-/* AVX2 with FMA and F16C, enabled by the operating system. */
+/* AVX2 with FMA and F16C, enabled by the operating system. Only on x86-64. */
 bool fr_cpu_has_avx2(void);
 
-/* Those, and AVX-512 F, BW, DQ and VL. */
+/* Those, and AVX-512 F, BW, DQ and VL. False on other processors. */
 bool fr_cpu_has_avx512(void);
 
-/* Those, and its integer dot products. */
+/* An instruction set with its dot products of integers. Each exists only on its own processors. */
+bool fr_cpu_has_avx2_vnni(void);
 bool fr_cpu_has_avx512_vnni(void);
+bool fr_cpu_has_neon_dot(void);
 
 /* The least of the physical cores, the affinity mask and the cgroup's quota; at least 1. */
 size_t fr_cpu_usable_cores(void);

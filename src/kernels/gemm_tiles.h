@@ -164,7 +164,7 @@ FR_INLINE void add_products(tile t, vf32 *sums, const float *const *a, size_t k,
         const vf32 x = vf32_splat(a[row][k]);
         FR_UNROLL
         for (size_t v = 0; v < t.vectors; v++)
-            sums[row * t.vectors + v] = vf32_muladd(x, weights[v], sums[row * t.vectors + v]);
+            sums[row * t.vectors + v] = vf32_accumulate(x, weights[v], sums[row * t.vectors + v]);
     }
 }
 

@@ -1,12 +1,14 @@
-/* The inner loops of products of 8-bit integers. Both operands are widened to 16 bits before they
- * are multiplied, so nothing saturates: sums are exact, modulo 2^32.
+/* The inner loops of products of 8-bit integers. Nothing saturates: sums are exact, modulo 2^32.
  *
- * Rows of A are widened beforehand, less their zero point. B stays in signed bytes, in panels of
- * `tile_columns` columns, with its rows in pairs and zeros as padding:
+ * A step multiplies a 32-bit word of each row of A: four bytes where the processor has their dot
+ * product, and otherwise two that were widened to 16 bits. B is in signed bytes, in panels of
+ * `tile_columns` columns. A panel has the total of each column, and then its rows in groups of the
+ * same size, with zeros as padding:
  *
- *     b[0][0] b[1][0] b[0][1] b[1][1] ... b[1][15]   b[2][0] b[3][0] ...
+ *     total[0..15]   b[0..3][0] b[0..3][1] ... b[0..3][15]   b[4..7][0] ...
  *
- * B's zero points are taken off the sums afterwards, as multiples of the sums of A's rows. */
+ * A's zero point comes off the sums as a multiple of those totals, and B's as multiples of the sums
+ * of A's rows. */
 #ifndef FR_KERNELS_INTEGER_GEMM_H
 #define FR_KERNELS_INTEGER_GEMM_H
 
@@ -19,23 +21,43 @@ typedef struct fr_byte_spans {
     uint8_t flip; /* FR_SIGN_FLIP if they are signed, else 0 */
 } fr_byte_spans;
 
+/* Some rows of A, as words, times some panels of B. */
+typedef struct fr_word_product {
+    size_t rows, columns, words;
+    const void *a;        /* its rows are `words` apart */
+    int32_t a_zero_point; /* as that of unsigned bytes */
+    const int8_t *panels;
+    uintptr_t prefetch; /* four strips fetch as much from here as they read of B */
+} fr_word_product;
+
 typedef enum fr_sum_form {
-    FR_SUMS_INT32,
-    FR_SUMS_FLOAT32, /* sum * scale * row_scale + float_bias */
-    FR_SUMS_UINT8,   /* saturate(round(sum * scale * row_scale) + zero_point) */
+    FR_SUMS_INT32,   /* sum + bias */
+    FR_SUMS_FLOAT32, /* clamp(that * scale * row_scale + float_bias + residual) */
+    FR_SUMS_UINT8,   /* the same, rounded, plus zero_point */
     FR_SUMS_INT8
 } fr_sum_form;
 
-/* How sums become results. The arrays have an element for each column. */
+/* A second rounding of a result in bytes, with other bytes of its type added:
+ * clamp(round(result * own_factor + addend * factor)), where each is less its zero point. */
+typedef struct fr_byte_residual {
+    const uint8_t *data; /* laid out like C */
+    float own_factor, factor, zero_point;
+    fr_bounds bounds;
+} fr_byte_residual;
+
+/* How sums become results. The arrays have an element for each column, and all but the scales may
+ * be NULL. */
 typedef struct fr_finish {
     fr_sum_form form;
-    const int32_t *b_zero_points; /* as packed; NULL if all are zero */
-    const int32_t *bias;          /* may be NULL */
+    const int32_t *b_zero_points; /* as packed */
+    const int32_t *bias;
     size_t bias_row_stride;
-    const float *scales;
-    const float *float_bias; /* may be NULL */
+    const float *scales, *float_bias;
     size_t float_bias_row_stride;
-    float zero_point;
+    const float *residual; /* laid out like C */
+    fr_bounds bounds;      /* for bytes, whole numbers that fit once the zero point is added */
+    int32_t zero_point;
+    fr_byte_residual byte_residual;
 } fr_finish;
 
 /* Sums at rows [row, row + rows) and columns [column, column + columns) of the product. */
@@ -56,17 +78,22 @@ typedef struct fr_byte_taps {
 
 typedef struct fr_integer_gemm_kernels {
     size_t tile_rows, tile_columns;
+    size_t word_depth;
+    bool reads_plain_bytes; /* unsigned bytes are words as they lie */
 
     /* Packs one panel. `flip` is FR_SIGN_FLIP if the bytes are unsigned. */
     void (*pack)(int8_t *panel, const uint8_t *b, size_t depth, size_t columns, size_t depth_stride,
                  size_t column_stride, uint8_t flip);
 
-    void (*widen)(int16_t *row, const uint8_t *a, const fr_byte_spans *spans, int32_t zero_point);
-    int32_t (*sum)(const int16_t *row, size_t depth);
+    /* Makes rows of words out of the rows of A that start at the offsets. */
+    void (*stage)(void *rows, size_t words, const uint8_t *a, const size_t *offsets, size_t count,
+                  const fr_byte_spans *spans);
 
-    /* `depth` is even and is A's stride. Writes whole panels' worth of each row of sums. */
-    void (*multiply)(int32_t *sums, size_t stride, const int16_t *a, size_t rows, size_t depth,
-                     const int8_t *panels, size_t columns);
+    /* The sum of such a row, as unsigned bytes. */
+    int32_t (*sum)(const void *row, size_t depth);
+
+    /* Writes whole panels' worth of each row of sums. */
+    void (*multiply)(int32_t *sums, size_t stride, const fr_word_product *product);
 
     /* The sums of one pixel's flipped bytes times their weights. */
     void (*depthwise)(int32_t *sums, const uint8_t *x, const fr_byte_taps *taps);
@@ -74,5 +101,10 @@ typedef struct fr_integer_gemm_kernels {
     /* `c` is the whole product. */
     void (*finish)(void *c, size_t c_stride, const fr_sum_block *block, const fr_finish *finish);
 } fr_integer_gemm_kernels;
+
+/* The bytes that a panel has for each of its columns. */
+static inline size_t fr_column_bytes(size_t words, size_t word_depth) {
+    return sizeof(int32_t) + words * word_depth;
+}
 
 #endif

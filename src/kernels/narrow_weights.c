@@ -30,6 +30,8 @@ static void FR_KERNEL(narrow_weights_prepare_row)(float *a, size_t count, int bi
 }
 
 FR_INLINE vf32 zero_point_at(const fr_narrow_panel *panel, size_t at) {
+    if (panel->byte_zero_points)
+        return vi32_to_f32(vi32_load_u8(panel->byte_zero_points + at));
     return panel->zero_points ? vf32_load(panel->zero_points + at)
                               : vf32_splat((float)(1 << (panel->bits - 1)));
 }

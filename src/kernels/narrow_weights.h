@@ -1,7 +1,8 @@
 /* Products with weights of 2, 4 or 8 bits, which are quantised in blocks along the depth.
  *
  * A word is 32 bits of one column, with its earliest weight in the lowest bits. Words, scales and
- * zero points are each packed into panels as gemm.h describes, as if they were floats. */
+ * zero points are each packed into panels as gemm.h describes, as if they were floats; zero points
+ * that are whole numbers take a byte each. */
 #ifndef FR_KERNELS_NARROW_WEIGHTS_H
 #define FR_KERNELS_NARROW_WEIGHTS_H
 
@@ -11,7 +12,8 @@
 
 typedef struct fr_narrow_panel {
     const float *words, *scales;
-    const float *zero_points; /* NULL for the middle of the range */
+    const float *zero_points; /* with neither of these two, the middle of the range */
+    const uint8_t *byte_zero_points;
     int bits;
     size_t block_size;     /* a multiple of the least */
     const int32_t *blocks; /* if not NULL, the block of each row; for `widen` only */

@@ -1,6 +1,7 @@
 #include "kernels/pooling.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "kernels/simd/simd.h"
 
@@ -13,7 +14,7 @@ FR_INLINE void pool_vectors(const fr_pooling_run *run, bool averages, size_t cha
     for (size_t v = 0; v < vectors; v++)
         results[v] = vf32_splat(averages ? 0.0F : -INFINITY);
     for (size_t i = 0; i < run->pixel_count; i++) {
-        const float *pixel = run->x + run->pixels[i] * run->channels + channel;
+        const float *pixel = (const float *)run->x + run->pixels[i] * run->channels + channel;
         FR_UNROLL
         for (size_t v = 0; v < vectors; v++) {
             const vf32 x = vf32_load_upto(pixel + v * VF32_LANES, lanes);
@@ -21,13 +22,19 @@ FR_INLINE void pool_vectors(const fr_pooling_run *run, bool averages, size_t cha
         }
     }
     for (size_t v = 0; v < vectors; v++)
-        vf32_store_upto(run->y + channel + v * VF32_LANES,
+        vf32_store_upto((float *)run->y + channel + v * VF32_LANES,
                         averages ? vf32_div(results[v], vf32_splat(run->divisor)) : results[v],
                         lanes);
 }
 
+FR_INLINE void advance(fr_pooling_run *run, size_t element_bytes) {
+    run->length--;
+    run->y = (char *)run->y + run->channels * element_bytes;
+    run->x = (const char *)run->x + run->step * run->channels * element_bytes;
+}
+
 FR_INLINE void pool(fr_pooling_run run, bool averages) {
-    for (; run.length; run.length--, run.y += run.channels, run.x += run.step * run.channels) {
+    for (; run.length; advance(&run, sizeof(float))) {
         size_t channel = 0;
         for (; channel + MOST_VECTORS * VF32_LANES <= run.channels;
              channel += MOST_VECTORS * VF32_LANES)
@@ -47,6 +54,28 @@ static void FR_KERNEL(pool_largest_f32)(const fr_pooling_run *run) {
 
 static void FR_KERNEL(pool_average_f32)(const fr_pooling_run *run) {
     pool(*run, true);
+}
+
+FR_INLINE void raise_bytes(uint8_t *restrict y, const uint8_t *restrict x, size_t count,
+                           bool is_signed) {
+    for (size_t i = 0; i < count; i++)
+        y[i] = is_signed ? (uint8_t)FR_MAX((int8_t)y[i], (int8_t)x[i]) : FR_MAX(y[i], x[i]);
+}
+
+FR_INLINE void largest_bytes(fr_pooling_run run, bool is_signed) {
+    for (; run.length; advance(&run, 1)) {
+        memset(run.y, is_signed ? INT8_MIN : 0, run.channels);
+        for (size_t i = 0; i < run.pixel_count; i++)
+            raise_bytes(run.y, (const uint8_t *)run.x + run.pixels[i] * run.channels, run.channels,
+                        is_signed);
+    }
+}
+
+static void FR_KERNEL(pool_largest_8_bits)(const fr_pooling_run *run, bool is_signed) {
+    if (is_signed)
+        largest_bytes(*run, true);
+    else
+        largest_bytes(*run, false);
 }
 
 FR_INLINE void largest_along(float *y, const float *x, size_t count, size_t step, size_t taps,
@@ -84,4 +113,5 @@ static void FR_KERNEL(pool_largest_along_f32)(float *y, const float *x, size_t c
 }
 
 const fr_pooling_kernels FR_KERNEL(fr_pooling_kernels) = {
-    FR_KERNEL(pool_largest_f32), FR_KERNEL(pool_average_f32), FR_KERNEL(pool_largest_along_f32)};
+    FR_KERNEL(pool_largest_f32), FR_KERNEL(pool_average_f32), FR_KERNEL(pool_largest_8_bits),
+    FR_KERNEL(pool_largest_along_f32)};

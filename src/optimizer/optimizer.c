@@ -9,6 +9,11 @@
 static const fr_pass folding = {"ConstantFolding", .level = FR_LEVEL_BASIC};
 static const fr_pass sweeping = {"DeadNodeElimination", .level = FR_LEVEL_BASIC};
 
+static const fr_pass widening_passes[] = {
+    {"HalfWidening", FR_LEVEL_EXTENDED, .rewrite = fr_widen_halves},
+    {"CommonSubexpressionElimination", FR_LEVEL_EXTENDED, .run = fr_merge_duplicates},
+};
+
 static const fr_pass general_passes[] = {
     {"ReshapeFusion", FR_LEVEL_BASIC, .rewrite = fr_settle_reshape},
     {"TransposeOptimizer", FR_LEVEL_BASIC, .rewrite = fr_merge_transposes},
@@ -61,13 +66,22 @@ fr_status fr_run_passes(fr_model *model, const fr_pass *passes, size_t pass_coun
     return FR_OK;
 }
 
+/* Weights stay narrow in a saved file, and for the CPU provider's fused operators. */
+static fr_folding folding_of(const fr_model *model, const fr_optimization *settings) {
+    if (!is_enabled(&folding, settings))
+        return FR_FOLD_NOTHING;
+    return model->saved_opset || (settings->is_for_cpu && settings->level >= FR_LEVEL_EXTENDED)
+               ? FR_FOLD_BUT_WIDENING
+               : FR_FOLD_ALL;
+}
+
 static fr_status infer_and_fold(fr_model *model, const fr_optimization *settings, fr_error *err) {
     fr_census before;
     fr_take_census(settings->logger, model, &before);
     fr_workspace workspace;
     fr_workspace_init(&workspace, model->arena.allocator, settings->pool, false);
     const fr_status status =
-        fr_simplify(model->graph, &workspace, is_enabled(&folding, settings), err);
+        fr_simplify(model->graph, &workspace, folding_of(model, settings), err);
     fr_workspace_deinit(&workspace);
     /* ONNX Runtime reports a conflict of shapes that it finds while loading as a plain failure. */
     if (status == FR_RUNTIME_EXCEPTION)
@@ -86,5 +100,10 @@ fr_status fr_optimize(fr_model *model, const fr_optimization *settings, fr_error
     finish_pass(model, &sweeping, &before, settings);
     FR_TRY(infer_and_fold(model, settings, err));
     FR_TRY(fr_refine_outputs(model, err));
+    if (settings->is_for_cpu && !model->saved_opset && is_enabled(widening_passes, settings) &&
+        fr_has_halves(model)) {
+        FR_TRY(fr_run_passes(model, widening_passes, FR_COUNT_OF(widening_passes), settings, err));
+        FR_TRY(infer_and_fold(model, settings, err));
+    }
     return fr_run_passes(model, general_passes, FR_COUNT_OF(general_passes), settings, err);
 }

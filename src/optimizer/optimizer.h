@@ -16,7 +16,8 @@ typedef enum fr_level {
 
 typedef struct fr_optimization {
     fr_level level;
-    bool is_fast; /* products may be as coarse as TF32 */
+    bool is_fast;    /* products may be as coarse as TF32 */
+    bool is_for_cpu; /* no other provider will run the model */
     const char *const *disabled_passes;
     size_t disabled_pass_count;
     fr_pool *pool;

@@ -34,9 +34,22 @@ fr_status fr_refine_outputs(fr_model *model, fr_error *err);
  * ready to expand. */
 fr_status fr_undo_blocking(fr_model *model, const fr_logger *logger, fr_error *err);
 
-/* One walk that expands and infers and, if it `folds`, also turns what is known into constants,
- * drops what does nothing and inlines each decided If: each of these feeds the others. */
-fr_status fr_simplify(fr_graph *graph, fr_workspace *workspace, bool folds, fr_error *err);
+typedef enum fr_folding { FR_FOLD_NOTHING, FR_FOLD_BUT_WIDENING, FR_FOLD_ALL } fr_folding;
+
+/* One walk that expands and infers and, if it folds, also turns what is known into constants, drops
+ * what does nothing and inlines each decided If: each of these feeds the others. */
+fr_status fr_simplify(fr_graph *graph, fr_workspace *workspace, fr_folding folding, fr_error *err);
+
+/* Whether the node is a DequantizeLinear, of either domain. False for NULL. */
+bool fr_dequantizes(const fr_node *node);
+
+/* Whether the node widens a constant that a product could read as it is. */
+bool fr_widens_weights(const fr_node *node);
+
+/* The large constant of 16-bit floats that a Cast turns into this float32 edge, or NULL. */
+fr_edge *fr_narrow_source(const fr_edge *edge);
+
+bool fr_has_halves(const fr_model *model);
 
 /* Gives output 0 symbolic contents, if the node's inputs allow. */
 fr_status fr_propagate_contents(fr_node *node, fr_workspace *workspace, fr_error *err);
@@ -59,6 +72,12 @@ fr_status fr_suit_ort_format(fr_model *model, fr_error *err);
 
 /* Folds a view or a Transpose of constants, such as a later pass adds. */
 fr_status fr_fold_rearrangement(fr_node *node, fr_error *err);
+
+/* Folds what FR_FOLD_BUT_WIDENING left, once products have taken their share. */
+fr_status fr_fold_widening(fr_node *node, fr_error *err);
+
+/* A node on float16 or bfloat16 gets float32 operands. Shapes must then be inferred again. */
+fr_status fr_widen_halves(fr_node *node, fr_error *err);
 
 /* Two transposes become one, or none. */
 fr_status fr_merge_transposes(fr_node *node, fr_error *err);

@@ -11,7 +11,7 @@
 
 typedef struct simplifier {
     fr_workspace *workspace;
-    bool folds;
+    bool folds, keeps_weights_narrow;
     fr_arena arena; /* emptied after each node */
     fr_error *err;
 } simplifier;
@@ -170,6 +170,8 @@ static fr_status simplify_node(simplifier *s, fr_node *node, bool *revisits) {
         fr_node_bypass(node, fr_node_input(node, 0));
         return FR_OK;
     }
+    if (s->keeps_weights_narrow && fr_widens_weights(node))
+        return FR_OK;
     return is_worth_folding(node) ? fold(s, node) : fold_contents(s, node);
 }
 
@@ -186,23 +188,32 @@ static fr_status simplify_graph(simplifier *s, fr_graph *graph) {
     return FR_OK;
 }
 
-fr_status fr_simplify(fr_graph *graph, fr_workspace *workspace, bool folds, fr_error *err) {
-    simplifier s = {workspace, folds, fr_arena_make(workspace->heap.allocator), err};
+fr_status fr_simplify(fr_graph *graph, fr_workspace *workspace, fr_folding folding, fr_error *err) {
+    simplifier s = {workspace, folding != FR_FOLD_NOTHING, folding == FR_FOLD_BUT_WIDENING,
+                    fr_arena_make(workspace->heap.allocator), err};
     const fr_status status = simplify_graph(&s, graph);
     fr_arena_deinit(&s.arena);
     return status;
 }
 
-fr_status fr_fold_rearrangement(fr_node *node, fr_error *err) {
-    if ((!fr_op_has(node->op, FR_OP_VIEW) && !fr_node_is(node, "Transpose")) ||
-        fr_op_has(node->op, FR_OP_ON_DEVICE) || !is_worth_folding(node))
+static fr_status fold_alone(fr_node *node, fr_error *err) {
+    if (fr_op_has(node->op, FR_OP_ON_DEVICE) || !is_worth_folding(node))
         return FR_OK;
     const fr_allocator *allocator = node->graph->model->arena.allocator;
     fr_workspace workspace;
     fr_workspace_init(&workspace, allocator, NULL, false);
-    simplifier s = {&workspace, true, fr_arena_make(allocator), err};
+    simplifier s = {&workspace, true, false, fr_arena_make(allocator), err};
     const fr_status status = fold(&s, node);
     fr_arena_deinit(&s.arena);
     fr_workspace_deinit(&workspace);
     return status;
+}
+
+fr_status fr_fold_rearrangement(fr_node *node, fr_error *err) {
+    return fr_op_has(node->op, FR_OP_VIEW) || fr_node_is(node, "Transpose") ? fold_alone(node, err)
+                                                                            : FR_OK;
+}
+
+fr_status fr_fold_widening(fr_node *node, fr_error *err) {
+    return fr_node_is(node, "Cast") || fr_dequantizes(node) ? fold_alone(node, err) : FR_OK;
 }

@@ -69,6 +69,7 @@ static fr_status compile(fr_session *session, const fr_options *options, fr_mode
                          fr_error *err) {
     const fr_optimization optimization = {.level = options->level,
                                           .is_fast = options->is_fast,
+                                          .is_for_cpu = !session->execution.device_provider,
                                           .disabled_passes = options->disabled_passes.items,
                                           .disabled_pass_count = options->disabled_passes.count,
                                           .pool = session->execution.pool,

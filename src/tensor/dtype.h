@@ -10,6 +10,7 @@
 typedef uint32_t fr_dtypes;
 #define FR_ONLY(dtype) ((fr_dtypes)1 << (dtype))
 
+#define FR_HALVES (FR_ONLY(FR_FLOAT16) | FR_ONLY(FR_BFLOAT16))
 #define FR_FLOATS                                                                                  \
     (FR_ONLY(FR_FLOAT16) | FR_ONLY(FR_BFLOAT16) | FR_ONLY(FR_FLOAT32) | FR_ONLY(FR_FLOAT64))
 #define FR_SIGNED (FR_ONLY(FR_INT8) | FR_ONLY(FR_INT16) | FR_ONLY(FR_INT32) | FR_ONLY(FR_INT64))

@@ -53,6 +53,13 @@ def build_neon():
     )
 
 
+def build_neondot():
+    """The same build, on a core with dot products."""
+    rig = build_neon()
+    command = ["neoverse-n1" if word == "cortex-a53" else word for word in rig.command]
+    return Rig("neondot", rig.folder, command)
+
+
 def find_simde():
     """The folder with the headers of SIMDe 0.8 or later; older ones lack too much."""
     prefixes = [*os.environ.get("CMAKE_PREFIX_PATH", "").split(os.pathsep), "/usr/local", "/usr"]
@@ -69,9 +76,9 @@ def build_avx512():
     return build("avx512", [], f"-DFERRULE_SIMDE_DIR={simde}", *python)
 
 
-@pytest.fixture(scope="session", params=["neon", "avx512"])
+@pytest.fixture(scope="session", params=["neon", "neondot", "avx512"])
 def rig(request):
-    return {"neon": build_neon, "avx512": build_avx512}[request.param]()
+    return {"neon": build_neon, "neondot": build_neondot, "avx512": build_avx512}[request.param]()
 
 
 @pytest.fixture(scope="session")

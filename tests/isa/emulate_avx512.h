@@ -33,10 +33,14 @@ static void copy_lanes(void *target, const void *source, unsigned mask, size_t l
 #define _mm_mask_storeu_epi8(target, mask, x) copy_lanes(target, (__m128i[]){x}, mask, 1)
 
 typedef uint8_t sixteen_bytes __attribute__((vector_size(16)));
+typedef uint16_t sixteen_halves __attribute__((vector_size(32)));
 typedef uint32_t sixteen_words __attribute__((vector_size(64)));
 
 #define _mm512_cvtepu8_epi32(x)                                                                    \
     ((__m512i) __builtin_convertvector((sixteen_bytes)(x), sixteen_words))
+#undef _mm512_cvtepu16_epi32
+#define _mm512_cvtepu16_epi32(x)                                                                   \
+    ((__m512i) __builtin_convertvector((sixteen_halves)(x), sixteen_words))
 #define _mm512_cvtepi32_epi8(x)                                                                    \
     ((__m128i) __builtin_convertvector((sixteen_words)(x), sixteen_bytes))
 #define _mm512_cvtps_ph(x, rounding)                                                               \

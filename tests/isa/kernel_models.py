@@ -1,7 +1,10 @@
 """Small models that reach every kernel, with whole vectors and tails of 4, 8 and 16 lanes."""
 
+import itertools
+
 import numpy as np
 from harness import make_model, normal
+from numpy.lib.stride_tricks import sliding_window_view
 from onnx import TensorProto, helper
 
 OPSETS = {"": 23, "com.microsoft": 1}
@@ -40,6 +43,14 @@ def products(g):
             g.add("Gemm", g.normal(rows, 70), g.normal(70, n), g.normal(n))
         g.add("Gemm", g.normal(67, n), g.normal(41, n), fed=2, transB=1)
         g.add("MatMul", g.normal(67, 300), g.normal(300, n))
+
+
+def narrow_weights(g):
+    """Large float32 weights that fit float16, and bfloat16."""
+    for mask in 0xFFFFE000, 0xFFFF0000:
+        weights = (g.normal(470, 150).astype(np.float16).astype("f").view("u4") & mask).view("f")
+        for rows in 1, 2, 3, 8:
+            g.add("MatMul", g.normal(rows, 470), weights)
 
 
 def convolutions(g):
@@ -108,10 +119,10 @@ def integers(g):
             g.add(
                 "MatMulInteger", g.bytes(np.uint8, 19, 77), g.bytes(dtype, 77, n), middle, dtype(5)
             )
-        for rows in 1, 9:
+        for rows, level in (1, 0), (9, 0), (1, 4), (9, 4):
             a, b = g.normal(rows, 96), g.bytes(np.uint8, n, 3, 16)
             attrs = {"domain": "com.microsoft", "K": 96, "N": n, "bits": 4, "block_size": 32}
-            g.add("MatMulNBits", a, b, g.normal(n * 3), **attrs)
+            g.add("MatMulNBits", a, b, g.normal(n * 3), accuracy_level=level, **attrs)
         for groups in 1, n:
             x, w = g.bytes(np.uint8, 1, n, 6, 7), g.bytes(np.int8, n, n // groups, 3, 3)
             for centre in middle, np.int8(-9):
@@ -119,10 +130,48 @@ def integers(g):
                 g.add("QLinearConv", *arguments, group=groups)
 
 
-FAMILIES = (products, convolutions, windows, attention, reductions, functions, integers)
+FAMILIES = (
+    products,
+    narrow_weights,
+    convolutions,
+    windows,
+    attention,
+    reductions,
+    functions,
+    integers,
+)
 
 
 def make(family):
     graph = Graph()
     family(graph)
     return graph.finish()
+
+
+def extreme_sums():
+    """Products of random bytes and of the ends of their range, with the answers from int64."""
+    g, expected = Graph(), {}
+
+    def draw(dtype, *shape):
+        ends = g.rng.choice([np.iinfo(dtype).min, np.iinfo(dtype).max], shape).astype(dtype)
+        return np.where(g.rng.integers(2, size=shape[-1]), ends, g.bytes(dtype, *shape))
+
+    for x_type, w_type in itertools.product([np.uint8, np.int8], repeat=2):
+        for rows, depth, columns in (1, 4099, 70), (13, 64, 33), (75, 3, 130), (300, 1026, 260):
+            x, w, x_zero = draw(x_type, rows, depth), draw(w_type, depth, columns), draw(x_type, 1)
+            w_zero = draw(w_type, columns) * w_type(rows > 1)
+            g.add("MatMulInteger", x, w, x_zero, w_zero)
+            sums = (x.astype(np.float64) - x_zero) @ (w.astype(np.float64) - w_zero)
+            expected[g.nodes[-1].output[0]] = sums.astype(np.int64)
+        for groups, inputs in (1, 3), (1, 40), (2, 6), (38, 1):
+            x, w = draw(x_type, 1, groups * inputs, 7, 8), draw(w_type, 38, inputs, 3, 3)
+            x_zero, w_zero = draw(x_type, 1), draw(w_type, 1)
+            g.add("ConvInteger", x, w, x_zero, w_zero, group=groups, pads=[1] * 4)
+            padded = np.pad(x[0].astype(np.int64) - x_zero, [(0, 0), (1, 1), (1, 1)])
+            windows = sliding_window_view(padded, (3, 3), (1, 2)).reshape(
+                groups, inputs, 7, 8, 3, 3
+            )
+            centred = (w.astype(np.int64) - w_zero).reshape(groups, -1, inputs, 3, 3)
+            sums = np.einsum("gihwyx,goiyx->gohw", windows, centred)
+            expected[g.nodes[-1].output[0]] = sums.reshape(1, 38, 7, 8)
+    return *g.finish(), expected

@@ -93,6 +93,13 @@ def test_kernels(compare, family, tmp_path):
     compare("model.onnx", feeds)
 
 
+def test_integer_sums_over_the_whole_range(compare, tmp_path):
+    """test_native_tables.py holds this processor's to int64 arithmetic."""
+    model, feeds, _ = kernel_models.extreme_sums()
+    onnx.save(model, tmp_path / "model.onnx")
+    compare("model.onnx", feeds)
+
+
 @pytest.mark.parametrize("family", [kernel_models.products, kernel_models.convolutions])
 def test_fast_precision(compare, family, tmp_path):
     """A last bit in a section's scale changes how its elements round."""

@@ -182,6 +182,36 @@ def test_narrow_weights(rng):
     agree("MatMulNBits", inputs, attrs, [y.astype(dtype)], rtol=rtol, atol=2e-5)
 
 
+@pytest.mark.parametrize("bits", [2, 4, 8])
+@pytest.mark.parametrize("size", [16, 32, 128])
+@pytest.mark.parametrize(("rows", "depth", "columns"), [(1, 256, 70), (9, 75, 3), (140, 96, 33)])
+def test_rows_are_rounded_only_at_accuracy_level_4(bits, size, rows, depth, columns):
+    rng, blocks = np.random.default_rng(bits + size), -(-depth // size)
+    b = draw_integers(rng, [columns, blocks, size * bits // 8], np.uint8)
+    zero_points = draw_integers(rng, columns * -(-blocks * bits // 8), np.uint8)
+    weights = [b, draw_scales(rng, columns * blocks), zero_points if rows > 1 else None]
+    attrs = {"K": depth, "N": columns, "bits": bits, "block_size": size}
+
+    def product(a, level):
+        inputs = [a, *weights, None, np.ones(columns, np.float32)]
+        return run("MatMulNBits", inputs, attrs | {"accuracy_level": level}, **MICROSOFT)[0]
+
+    # Whole numbers that reach 127 in every group lose nothing by the rounding.
+    whole = rng.integers(-127, 128, (rows, depth)).astype(np.float32)
+    whole[:, ::16] = rng.choice([-127, 127], whole[:, ::16].shape)
+    expected = product(whole, 1)
+    np.testing.assert_allclose(product(whole, 4), expected, atol=1e-5 * np.abs(expected).max())
+
+    a = normal(rng, rows, depth) * 10.0 ** rng.integers(-2, 3, (rows, 1)).astype(np.float32)
+    expected = product(a, 0)
+    for level in 1, 2, 3:
+        np.testing.assert_array_equal(product(a, level), expected)
+    assert np.linalg.norm(product(a, 4) - expected) < 0.02 * np.linalg.norm(expected)
+    for special in np.nan, np.inf:
+        a[0, 5] = special
+        assert np.isfinite(product(a, 4)).all(axis=1).tolist() == [False] + [True] * (rows - 1)
+
+
 def nbits_node(**changes):
     rng = np.random.default_rng(0)
     inputs = {

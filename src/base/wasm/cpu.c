@@ -2,10 +2,6 @@
 
 #include "base/wasm/host.h"
 
-bool fr_cpu_has_avx2(void) {
-    return false;
-}
-
 bool fr_cpu_has_avx512(void) {
     return false;
 }

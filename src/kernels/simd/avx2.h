@@ -6,8 +6,13 @@
 
 #include "base/common.h"
 
+#ifdef FR_ISA_AVX2VNNI
+#define FR_KERNEL(name) name##_avx2vnni
+#define FR_ISA_NAME "avx2vnni"
+#else
 #define FR_KERNEL(name) name##_avx2
 #define FR_ISA_NAME "avx2"
+#endif
 
 #define VF32_LANES ((size_t)8)
 #define VECTOR_REGISTERS 16
@@ -31,6 +36,7 @@ FR_INLINE void vf32_store(float *target, vf32 x) { _mm256_storeu_ps(target, x); 
 FR_INLINE vf32 vf32_load_bytes(const void *source) { return _mm256_castsi256_ps(_mm256_loadu_si256(source)); }
 FR_INLINE vf32 vf32_load_f16(const uint16_t *source) { return _mm256_cvtph_ps(_mm_loadu_si128((const void *)source)); }
 FR_INLINE void vf32_store_f16(uint16_t *target, vf32 x) { _mm_storeu_si128((void *)target, _mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT)); }
+FR_INLINE vf32 vf32_load_bf16(const uint16_t *source) { return _mm256_castsi256_ps(_mm256_slli_epi32(_mm256_cvtepu16_epi32(_mm_loadu_si128((const void *)source)), 16)); }
 
 FR_INLINE vmask vmask_first(size_t n) { return _mm256_castsi256_ps(first_lanes(n)); }
 FR_INLINE vf32 vf32_load_n(const float *source, size_t n) { return _mm256_maskload_ps(source, first_lanes(n)); }
@@ -130,6 +136,7 @@ FR_INLINE vi32 vi32_sub(vi32 a, vi32 b) { return _mm256_sub_epi32(a, b); }
 FR_INLINE vi32 vi32_mul(vi32 a, vi32 b) { return _mm256_mullo_epi32(a, b); }
 FR_INLINE vi32 vi32_and(vi32 a, vi32 b) { return _mm256_and_si256(a, b); }
 FR_INLINE vi32 vi32_xor(vi32 a, vi32 b) { return _mm256_xor_si256(a, b); }
+FR_INLINE vi32 vi32_shift_left(vi32 x, int count) { return _mm256_slli_epi32(x, count); }
 FR_INLINE vi32 vi32_shift_right(vi32 x, int count) { return _mm256_srli_epi32(x, count); }
 FR_INLINE vf32 vi32_to_f32(vi32 x) { return _mm256_cvtepi32_ps(x); }
 FR_INLINE vi32 vi32_nearest(vf32 x) { return _mm256_cvtps_epi32(x); }
@@ -139,6 +146,21 @@ FR_INLINE vpair vpair_splat(const int16_t *pair) { return _mm256_broadcastd_epi3
 FR_INLINE vpair vpair_load_i8(const int8_t *source) { return _mm256_cvtepi8_epi16(_mm_loadu_si128((const void *)source)); }
 // clang-format on
 
+#ifdef FR_ISA_AVX2VNNI
+#define HAS_BYTE_DOT 1
+#define BYTE_DOT_OFFSET 0
+
+/* The assembly pins the sum to a register, or GCC copies and spills. */
+FR_INLINE vi32 vpair_dot_add(vpair a, vpair b, vi32 sum) {
+    __asm__("%{vex%} vpdpwssd %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
+    return sum;
+}
+
+FR_INLINE vi32 vi32_dot_bytes(vi32 u, vi32 x, vi32 sum) {
+    __asm__("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum) : "x"(u), "x"(x));
+    return sum;
+}
+#else
 /* One statement, kept in its place: else GCC gathers the multiplications first, and spills sums. */
 FR_INLINE vi32 vpair_dot_add(vpair a, vpair b, vi32 sum) {
     __m256i products;
@@ -147,6 +169,19 @@ FR_INLINE vi32 vpair_dot_add(vpair a, vpair b, vi32 sum) {
                      : "x"(a), "x"(b));
     return sum;
 }
+
+FR_INLINE vi32 vi32_dot_small(vi32 small, vi32 x, vi32 partial) {
+    __m256i products;
+    __asm__ volatile("vpmaddubsw %3, %2, %1\n\tvpaddw %1, %0, %0"
+                     : "+x"(partial), "=&x"(products)
+                     : "x"(small), "x"(x));
+    return partial;
+}
+
+FR_INLINE vi32 vi32_small_total(vi32 partial) {
+    return _mm256_madd_epi16(partial, _mm256_set1_epi16(1));
+}
+#endif
 
 FR_INLINE void vi32_store_u8_twice(uint8_t *target, vi32 first, vi32 second, uint8_t flip) {
     const __m256i halves = _mm256_packs_epi32(first, second);

@@ -36,6 +36,7 @@ FR_INLINE void vf32_store(float *target, vf32 x) { _mm512_storeu_ps(target, x); 
 FR_INLINE vf32 vf32_load_bytes(const void *source) { return _mm512_loadu_ps(source); }
 FR_INLINE vf32 vf32_load_f16(const uint16_t *source) { return _mm512_cvtph_ps(_mm256_loadu_si256((const void *)source)); }
 FR_INLINE void vf32_store_f16(uint16_t *target, vf32 x) { _mm256_storeu_si256((void *)target, _mm512_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT)); }
+FR_INLINE vf32 vf32_load_bf16(const uint16_t *source) { return _mm512_castsi512_ps(_mm512_slli_epi32(_mm512_cvtepu16_epi32(_mm256_loadu_si256((const void *)source)), 16)); }
 
 FR_INLINE vmask vmask_first(size_t n) { return (vmask)((1U << FR_MIN(n, VF32_LANES)) - 1); }
 FR_INLINE vf32 vf32_load_n(const float *source, size_t n) { return _mm512_maskz_loadu_ps(vmask_first(n), source); }
@@ -70,6 +71,16 @@ FR_INLINE vf32 vf32_gather(const float *source, const int32_t *at) {
                           source[at[10]], source[at[11]], source[at[12]], source[at[13]],
                           source[at[14]], source[at[15]]);
 }
+
+/* GCC otherwise moves the sums of an unrolled tile between registers, and spills one: 3% on Zen 5.
+ * An emulated vector fits no register. */
+#ifdef __AVX512F__
+#define vf32_accumulate vf32_accumulate
+FR_INLINE vf32 vf32_accumulate(vf32 a, vf32 b, vf32 sum) {
+    __asm__ volatile("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    return sum;
+}
+#endif
 
 /* These two serve gemm.h's paired panels. */
 FR_INLINE vf32 vf32_splat_two(const float *source) {
@@ -168,6 +179,7 @@ FR_INLINE vi32 vi32_sub(vi32 a, vi32 b) { return _mm512_sub_epi32(a, b); }
 FR_INLINE vi32 vi32_mul(vi32 a, vi32 b) { return _mm512_mullo_epi32(a, b); }
 FR_INLINE vi32 vi32_and(vi32 a, vi32 b) { return _mm512_and_si512(a, b); }
 FR_INLINE vi32 vi32_xor(vi32 a, vi32 b) { return _mm512_xor_si512(a, b); }
+FR_INLINE vi32 vi32_shift_left(vi32 x, int count) { return _mm512_slli_epi32(x, (unsigned)count); }
 FR_INLINE vi32 vi32_shift_right(vi32 x, int count) { return _mm512_srli_epi32(x, (unsigned)count); }
 FR_INLINE vf32 vi32_to_f32(vi32 x) { return _mm512_cvtepi32_ps(x); }
 FR_INLINE vi32 vi32_nearest(vf32 x) { return _mm512_cvtps_epi32(x); }
@@ -182,18 +194,34 @@ FR_INLINE void vi32_store_u8_twice(uint8_t *target, vi32 first, vi32 second, uin
     vi32_store_u8(target + VF32_LANES, vi32_xor(second, vi32_splat(flip)));
 }
 
-/* The assembly pins the sum to a register, or GCC copies and spills. An emulated vector fits none.
- */
-FR_INLINE vi32 vpair_dot_add(vpair a, vpair b, vi32 sum) {
 #ifdef FR_ISA_AVX512VNNI
+#define HAS_BYTE_DOT 1
+#define BYTE_DOT_OFFSET 0
+
+/* The assembly pins the sum to a register, or GCC copies and spills. */
+FR_INLINE vi32 vpair_dot_add(vpair a, vpair b, vi32 sum) {
     __asm__("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    return sum;
+}
+
+FR_INLINE vi32 vi32_dot_bytes(vi32 u, vi32 x, vi32 sum) {
+    __asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(u), "v"(x));
+    return sum;
+}
 #else
-    sum = _mm512_add_epi32(sum, _mm512_madd_epi16(a, b));
+/* Keeps a sum in its register, or GCC copies and spills. An emulated vector fits none. */
+FR_INLINE vi32 pinned(vi32 sum) {
 #ifdef __AVX512F__
     __asm__("" : "+v"(sum));
 #endif
-#endif
     return sum;
 }
+
+// clang-format off
+FR_INLINE vi32 vpair_dot_add(vpair a, vpair b, vi32 sum) { return pinned(_mm512_add_epi32(sum, _mm512_madd_epi16(a, b))); }
+FR_INLINE vi32 vi32_dot_small(vi32 small, vi32 x, vi32 partial) { return pinned(_mm512_add_epi16(partial, _mm512_maddubs_epi16(small, x))); }
+FR_INLINE vi32 vi32_small_total(vi32 partial) { return _mm512_madd_epi16(partial, _mm512_set1_epi16(1)); }
+// clang-format on
+#endif
 
 #endif

@@ -1,4 +1,4 @@
-/* NEON on little-endian AArch64, with no extension: 32 registers of 4 floats. */
+/* NEON on little-endian AArch64, with or without dot products: 32 registers of 4 floats. */
 #ifndef FR_KERNELS_SIMD_NEON_H
 #define FR_KERNELS_SIMD_NEON_H
 
@@ -7,8 +7,13 @@
 
 #include "base/common.h"
 
+#ifdef FR_ISA_NEONDOT
+#define FR_KERNEL(name) name##_neondot
+#define FR_ISA_NAME "neondot"
+#else
 #define FR_KERNEL(name) name##_neon
 #define FR_ISA_NAME "neon"
+#endif
 
 #define VF32_LANES ((size_t)4)
 #define VECTOR_REGISTERS 32
@@ -31,6 +36,7 @@ FR_INLINE void vf32_store(float *target, vf32 x) { vst1q_f32(target, x); }
 FR_INLINE vf32 vf32_load_bytes(const void *source) { return vreinterpretq_f32_u8(vld1q_u8(source)); }
 FR_INLINE vf32 vf32_load_f16(const uint16_t *source) { return vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(source))); }
 FR_INLINE void vf32_store_f16(uint16_t *target, vf32 x) { vst1_u16(target, vreinterpret_u16_f16(vcvt_f16_f32(x))); }
+FR_INLINE vf32 vf32_load_bf16(const uint16_t *source) { return vreinterpretq_f32_u32(vshll_n_u16(vld1_u16(source), 16)); }
 // clang-format on
 
 FR_INLINE uint32_t load_word(const void *source, size_t index) {
@@ -132,6 +138,7 @@ FR_INLINE vi32 vi32_sub(vi32 a, vi32 b) { return vsubq_u32(a, b); }
 FR_INLINE vi32 vi32_mul(vi32 a, vi32 b) { return vmulq_u32(a, b); }
 FR_INLINE vi32 vi32_and(vi32 a, vi32 b) { return vandq_u32(a, b); }
 FR_INLINE vi32 vi32_xor(vi32 a, vi32 b) { return veorq_u32(a, b); }
+FR_INLINE vi32 vi32_shift_left(vi32 x, int count) { return vshlq_u32(x, vdupq_n_s32(count)); }
 FR_INLINE vi32 vi32_shift_right(vi32 x, int count) { return vshlq_u32(x, vdupq_n_s32(-count)); }
 FR_INLINE vf32 vi32_to_f32(vi32 x) { return vcvtq_f32_s32(vreinterpretq_s32_u32(x)); }
 FR_INLINE vi32 vi32_nearest(vf32 x) { return vreinterpretq_u32_s32(vcvtnq_s32_f32(x)); }
@@ -165,5 +172,26 @@ FR_INLINE vi32 vpair_dot_add(vpair a, vpair b, vi32 sum) {
         vmlal_s16(vreinterpretq_s32_u32(sum), vget_low_s16(a), vget_low_s16(b));
     return vreinterpretq_u32_s32(vmlal_high_s16(firsts, a, b));
 }
+
+#ifdef FR_ISA_NEONDOT
+#define HAS_BYTE_DOT 1
+#define BYTE_DOT_OFFSET 128 /* both operands are signed */
+
+FR_INLINE vi32 vi32_dot_bytes(vi32 u, vi32 x, vi32 sum) {
+    return vreinterpretq_u32_s32(
+        vdotq_s32(vreinterpretq_s32_u32(sum), vreinterpretq_s8_u32(u), vreinterpretq_s8_u32(x)));
+}
+#else
+FR_INLINE vi32 vi32_dot_small(vi32 small, vi32 x, vi32 partial) {
+    const int8x16_t a = vreinterpretq_s8_u32(small), b = vreinterpretq_s8_u32(x);
+    const int16x8_t pairs =
+        vpaddq_s16(vmull_s8(vget_low_s8(a), vget_low_s8(b)), vmull_high_s8(a, b));
+    return vreinterpretq_u32_s16(vaddq_s16(vreinterpretq_s16_u32(partial), pairs));
+}
+
+FR_INLINE vi32 vi32_small_total(vi32 partial) {
+    return vreinterpretq_u32_s32(vpaddlq_s16(vreinterpretq_s16_u32(partial)));
+}
+#endif
 
 #endif

@@ -31,6 +31,7 @@ FR_INLINE vf32 vf32_load_bytes(const void *source) { vf32 x; memcpy(&x, source, 
 /* From and to float16, rounding to nearest. */
 FR_INLINE vf32 vf32_load_f16(const uint16_t *source) { return fr_minifloat_decode(FR_F16_FORMAT, *source); }
 FR_INLINE void vf32_store_f16(uint16_t *target, vf32 x) { *target = (uint16_t)fr_minifloat_encode(FR_F16_FORMAT, x); }
+FR_INLINE vf32 vf32_load_bf16(const uint16_t *source) { return vf32_load_bytes(&(uint32_t){(uint32_t)*source << 16}); }
 
 /* The first n lanes, or all if there are fewer; a load zeroes the others. */
 FR_INLINE vmask vmask_first(size_t n) { return n > 0; }
@@ -118,6 +119,7 @@ FR_INLINE vi32 vi32_sub(vi32 a, vi32 b) { return a - b; }
 FR_INLINE vi32 vi32_mul(vi32 a, vi32 b) { return a * b; }
 FR_INLINE vi32 vi32_and(vi32 a, vi32 b) { return a & b; }
 FR_INLINE vi32 vi32_xor(vi32 a, vi32 b) { return a ^ b; }
+FR_INLINE vi32 vi32_shift_left(vi32 x, int count) { return x << count; }
 FR_INLINE vi32 vi32_shift_right(vi32 x, int count) { return x >> count; } /* shifts in zeros */
 FR_INLINE vf32 vi32_to_f32(vi32 x) { return (float)(int32_t)x; }
 FR_INLINE vi32 vi32_nearest(vf32 x) { return (vi32)(int32_t)rintf(x); } /* which must be in range */
@@ -128,5 +130,17 @@ FR_INLINE vpair vpair_splat(const int16_t *pair) { return (vpair){pair[0], pair[
 FR_INLINE vpair vpair_load_i8(const int8_t *source) { return (vpair){source[0], source[1]}; }
 FR_INLINE vi32 vpair_dot_add(vpair a, vpair b, vi32 sum) { return sum + (vi32)(a.first * b.first) + (vi32)(a.second * b.second); }
 // clang-format on
+
+/* Adds the products of each lane's four bytes: `small` has numbers below 16, and `x` signed ones
+ * above -128. Where there is no HAS_BYTE_DOT, a partial sum holds only eight such steps. */
+FR_INLINE vi32 vi32_dot_small(vi32 small, vi32 x, vi32 partial) {
+    for (int shift = 0; shift < 32; shift += 8)
+        partial += (vi32)((uint8_t)(small >> shift) * (int8_t)(x >> shift));
+    return partial;
+}
+
+FR_INLINE vi32 vi32_small_total(vi32 partial) {
+    return partial;
+}
 
 #endif

@@ -7,11 +7,11 @@
 #define FR_NO_UNROLL _Pragma("GCC unroll 1")
 #define FR_UNROLL_TWICE _Pragma("GCC unroll 2")
 
-#if defined(FR_ISA_AVX2)
+#if defined(FR_ISA_AVX2) || defined(FR_ISA_AVX2VNNI)
 #include "kernels/simd/avx2.h"
 #elif defined(FR_ISA_AVX512) || defined(FR_ISA_AVX512VNNI)
 #include "kernels/simd/avx512.h"
-#elif defined(FR_ISA_NEON)
+#elif defined(FR_ISA_NEON) || defined(FR_ISA_NEONDOT)
 #include "kernels/simd/neon.h"
 #elif defined(FR_ISA_SIMD128) || defined(FR_ISA_RELAXED)
 #include "kernels/simd/wasm.h"
@@ -25,6 +25,26 @@
 
 #ifndef GEMM_TILE_PANELS
 #define GEMM_TILE_PANELS 1
+#endif
+
+/* vf32_muladd, in the inner loop of a tile. */
+#ifndef vf32_accumulate
+#define vf32_accumulate vf32_muladd
+#endif
+
+/* With it, vi32_dot_bytes(u, x, sum) adds the exact products of each lane's four bytes. Those of
+ * `x` are signed, and those of `u` are unsigned numbers less BYTE_DOT_OFFSET. */
+#ifdef HAS_BYTE_DOT
+FR_INLINE vi32 vi32_dot_small(vi32 small, vi32 x, vi32 partial) {
+    return vi32_dot_bytes(small, x, partial);
+}
+
+FR_INLINE vi32 vi32_small_total(vi32 partial) {
+    return partial;
+}
+#else
+#define HAS_BYTE_DOT 0
+#define BYTE_DOT_OFFSET 0
 #endif
 
 /* The first `count` lanes, all of them if `count` is VF32_LANES or more. */

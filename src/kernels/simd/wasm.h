@@ -61,6 +61,7 @@ FR_INLINE vf32 vf32_splat(float x) { return wasm_f32x4_splat(x); }
 FR_INLINE vf32 vf32_load(const float *source) { return wasm_v128_load(source); }
 FR_INLINE void vf32_store(float *target, vf32 x) { wasm_v128_store(target, x); }
 FR_INLINE vf32 vf32_load_bytes(const void *source) { return wasm_v128_load(source); }
+FR_INLINE vf32 vf32_load_bf16(const uint16_t *source) { return wasm_i32x4_shl(wasm_u32x4_load16x4(source), 16); }
 
 FR_INLINE vmask vmask_first(size_t n) { return wasm_u32x4_lt(wasm_u32x4_const(0, 1, 2, 3), wasm_u32x4_splat(n)); }
 FR_INLINE vf32 vf32_load_n(const float *source, size_t n) { return load_words(source, n); }
@@ -172,6 +173,7 @@ FR_INLINE vi32 vi32_sub(vi32 a, vi32 b) { return wasm_i32x4_sub(a, b); }
 FR_INLINE vi32 vi32_mul(vi32 a, vi32 b) { return wasm_i32x4_mul(a, b); }
 FR_INLINE vi32 vi32_and(vi32 a, vi32 b) { return wasm_v128_and(a, b); }
 FR_INLINE vi32 vi32_xor(vi32 a, vi32 b) { return wasm_v128_xor(a, b); }
+FR_INLINE vi32 vi32_shift_left(vi32 x, int count) { return wasm_i32x4_shl(x, (uint32_t)count); }
 FR_INLINE vi32 vi32_shift_right(vi32 x, int count) { return wasm_u32x4_shr(x, (uint32_t)count); }
 FR_INLINE vf32 vi32_to_f32(vi32 x) { return wasm_f32x4_convert_i32x4(x); }
 
@@ -180,6 +182,21 @@ FR_INLINE vpair vpair_splat(const int16_t *pair) { return wasm_v128_load32_splat
 FR_INLINE vpair vpair_load_i8(const int8_t *source) { return wasm_i16x8_load8x8(source); }
 FR_INLINE vi32 vpair_dot_add(vpair a, vpair b, vi32 sum) { return vi32_add(sum, wasm_i32x4_dot_i16x8(a, b)); }
 // clang-format on
+
+FR_INLINE vi32 vi32_dot_small(vi32 small, vi32 x, vi32 partial) {
+#ifdef __wasm_relaxed_simd__
+    return wasm_i16x8_add(partial, wasm_i16x8_relaxed_dot_i8x16_i7x16(x, small));
+#else
+    const v128_t even = wasm_i16x8_mul(wasm_v128_and(small, wasm_i16x8_splat(0xFF)),
+                                       wasm_i16x8_shr(wasm_i16x8_shl(x, 8), 8));
+    const v128_t odd = wasm_i16x8_mul(wasm_u16x8_shr(small, 8), wasm_i16x8_shr(x, 8));
+    return wasm_i16x8_add(partial, wasm_i16x8_add(even, odd));
+#endif
+}
+
+FR_INLINE vi32 vi32_small_total(vi32 partial) {
+    return wasm_i32x4_extadd_pairwise_i16x8(partial);
+}
 
 FR_INLINE void vi32_store_u8(uint8_t *target, vi32 x) {
     const v128_t order = wasm_i32x4_const_splat(0x0C080400);

@@ -39,15 +39,18 @@ static fr_status conv_infer(fr_inference *inference) {
     const fr_info *x = inference->inputs[0], *w = inference->inputs[1],
                   *bias = inference->inputs[2];
     FR_TRY(fr_expect_dtype(inference, 1, FR_FLOATS));
-    FR_TRY(fr_expect_same_dtype(inference, 0, 1));
-    FR_TRY(fr_expect_same_dtype(inference, 2, 1));
+    /* The CPU provider's own may have narrow weights. */
+    const fr_dtype dtype = inference->op == &fr_op_fused_conv ? FR_FLOAT32 : w->dtype;
+    for (int input = 0; input <= 2; input += 2)
+        FR_TRY(dtype == w->dtype ? fr_expect_same_dtype(inference, input, 1)
+                                 : fr_expect_dtype(inference, input, FR_ONLY(dtype)));
     FR_TRY(fr_expect_rank(inference, 2, 1, 1));
     if (w->rank == FR_UNKNOWN_RANK)
         return FR_OK;
     fr_info ranked, *y = &inference->outputs[0];
-    fr_info_set_tensor(&ranked, w->dtype, w->rank);
-    FR_TRY(fr_conv_infer_shape(inference, conv, x->rank == FR_UNKNOWN_RANK ? &ranked : x, w,
-                               w->dtype, y));
+    fr_info_set_tensor(&ranked, dtype, w->rank);
+    FR_TRY(fr_conv_infer_shape(inference, conv, x->rank == FR_UNKNOWN_RANK ? &ranked : x, w, dtype,
+                               y));
     const fr_dim channels = y->dims[fr_channel_axis(y->rank, conv->writes_channels_last)];
     if (bias && bias->rank == 1 && fr_dim_differ(bias->dims[0], channels))
         return fr_bad_shape(inference, "the bias %s does not fit %" PRId64 " output channels",
@@ -88,7 +91,10 @@ fr_status fr_conv_prepare(fr_preparer *preparer, int input, fr_conv_attrs *conv)
         return FR_OK;
     if (fr_conv_can_merge_phases(conv, w))
         return fr_conv_pack_merged(preparer, input, &conv->packed);
-    FR_TRY(fr_pack_constant(preparer, input, describe_weights(conv, w), &conv->packed));
+    const fr_weights weights = describe_weights(conv, w);
+    if (w->dtype != FR_FLOAT32 && !conv->window.is_transposed && weights.may_pair)
+        return fr_pack_constant_narrowly(preparer, input, weights, &conv->packed);
+    FR_TRY(fr_pack_constant(preparer, input, weights, &conv->packed));
     if (conv->window.is_transposed || conv->groups > 1)
         return FR_OK;
     return fr_coarse_prepare(preparer, input, conv->packed, (size_t)w->dims[1], &conv->coarse);
@@ -148,15 +154,16 @@ void fr_conv_activate_output(fr_call *call, const fr_convolution *conv) {
                     &(activation_job){call->kernels->activation, conv});
 }
 
-static fr_status convolve_f32(fr_call *call, const fr_convolution *conv) {
+static fr_status convolve_f32(fr_call *call, fr_convolution *conv) {
     if (conv->attrs->window.is_transposed)
         return fr_conv_transposed(call, conv);
     if (fr_conv_is_depthwise(conv->attrs, call->inputs[1]))
         return fr_conv_depthwise(call, conv);
     fr_tiling tiling;
-    if (conv->attrs->allows_winograd && fr_winograd_plan(call->kernels, conv, &tiling))
-        return fr_conv_winograd(call, &tiling);
-    return fr_conv_dense(call, conv);
+    if (!conv->attrs->allows_winograd || !fr_winograd_plan(call->kernels, conv, &tiling))
+        return fr_conv_dense(call, conv);
+    FR_TRY(fr_widen_for_call(call, &conv->weights));
+    return fr_conv_winograd(call, &tiling);
 }
 
 static fr_status conv_run(fr_call *call) {

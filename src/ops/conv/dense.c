@@ -206,6 +206,7 @@ fr_status fr_conv_dense(fr_call *call, const fr_convolution *given) {
     fr_image x;
     FR_TRY(fr_image_stage(call, &staging, &x));
     FR_TRY(coarsen(call, conv, &x));
+    FR_TRY(fr_reserve_widening(call, &conv->weights));
     if (is_pointwise(window)) {
         fr_product product = fr_conv_product(conv, &x);
         product.rows = conv->batch * window->output_count;

@@ -48,6 +48,7 @@ typedef struct pool_job {
     const fr_pool_attrs *pool;
     fr_window window;
     int64_t output_dims[FR_MAX_SPATIAL];
+    fr_dtype dtype; /* that the kernels work in */
     const void *x;
     void *y;
     int64_t *indices;
@@ -90,18 +91,22 @@ static void locate(const pool_job *job, size_t pixel, int64_t *position) {
         position[i] = (int64_t)(pixel % (size_t)job->output_dims[i]);
 }
 
-static void pool_run_f32(const pool_job *job, size_t image, size_t output, size_t length,
-                         const coverage *under) {
+static void pool_in_kernel(const pool_job *job, size_t image, size_t output, size_t length,
+                           const coverage *under) {
+    const size_t pixel_bytes = job->channels * fr_dtype_size(job->dtype);
     const fr_pooling_run run = {
-        .y = (float *)job->y + output * job->channels,
-        .x = (const float *)job->x + image * job->window.input_count * job->channels,
+        .y = (char *)job->y + output * pixel_bytes,
+        .x = (const char *)job->x + image * job->window.input_count * pixel_bytes,
         .length = length,
         .channels = job->channels,
         .pixels = under->pixels,
         .pixel_count = under->count,
         .step = length > 1 ? (size_t)job->window.axes[job->window.rank - 1].stride : 0,
         .divisor = (float)under->divisor};
-    (job->pool->kind == FR_POOL_MAX ? job->kernels->largest : job->kernels->average)(&run);
+    if (job->dtype != FR_FLOAT32)
+        job->kernels->largest_byte(&run, job->dtype == FR_INT8);
+    else
+        (job->pool->kind == FR_POOL_MAX ? job->kernels->largest : job->kernels->average)(&run);
 }
 
 static size_t column_major(const fr_window *window, size_t pixel) {
@@ -148,7 +153,7 @@ static void pool_pixels(const void *context, size_t begin, size_t end, size_t th
         if (job->kernels) {
             const int64_t run_end = fr_window_run_end(&job->window.axes[last], position[last]);
             const size_t length = FR_MIN((size_t)(run_end - position[last]), end - output);
-            pool_run_f32(job, image, output, length, &under);
+            pool_in_kernel(job, image, output, length, &under);
             output += length - 1;
             position[last] += (int64_t)length - 1;
         } else {
@@ -189,10 +194,17 @@ static fr_status pool_run(fr_call *call) {
     }
     if (fr_pool_suits_planes(pool, &job.window))
         return fr_pool_planes(call, &job.window);
+    job.kernels = call->kernels->pooling;
+    job.dtype = pool->is_channels_last && fr_dtype_size(x->dtype) == 1 ? x->dtype : FR_FLOAT32;
+    if (job.dtype != FR_FLOAT32) {
+        job.x = x->count ? x->data : call->outputs[0]->data; /* none of it is read then */
+        job.y = call->outputs[0]->data;
+        job.channels = (size_t)x->dims[x->rank - 1];
+        return run_job(call, &job);
+    }
     fr_image image;
     FR_TRY(fr_image_stage(
         call, &(fr_staging){.is_channels_last = pool->is_channels_last, .repeats = 1}, &image));
-    job.kernels = call->kernels->pooling;
     job.x = image.data;
     job.y = fr_image_begin_output(call, pool->is_channels_last);
     job.channels = image.channels;

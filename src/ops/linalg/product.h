@@ -26,6 +26,9 @@ typedef struct fr_packed {
     size_t depth, columns, groups; /* the depth includes the taps */
     size_t section_depth;          /* 0 unless it is coarse, and then A must be too */
     bool ends_paired;              /* in each group; see gemm.h */
+    fr_dtype half;                 /* if the elements are not float32, but half its size */
+    char *room;                    /* where each thread widens those */
+    size_t room_stride;
 } fr_packed;
 
 size_t fr_packed_bytes(const fr_kernels *kernels, const fr_weights *weights);
@@ -43,6 +46,18 @@ fr_layout fr_weights_layout(const char *name, const fr_weights *weights);
 /* Packs a constant input, of a type that computes through float32, into the weight store; does
  * nothing for any other input. `weights.data` is NULL, or a rearranged copy of a float32 input. */
 fr_status fr_pack_constant(fr_preparer *preparer, int input, fr_weights weights, fr_packed *packed);
+
+/* The same, but large weights in one group stay in 16 bits if they came so or lose nothing by it.
+ */
+#define FR_LEAST_NARROW_WEIGHTS ((size_t)1 << 16)
+fr_status fr_pack_constant_narrowly(fr_preparer *preparer, int input, fr_weights weights,
+                                    fr_packed *packed);
+
+/* A call's copy of such an operand needs one of these: the first before fr_multiply reads it,
+ * outside any task, and the second, which makes ordinary panels of it, before anything else does.
+ */
+fr_status fr_reserve_widening(fr_call *call, fr_packed *packed);
+fr_status fr_widen_for_call(fr_call *call, fr_packed *packed);
 
 /* Rows of A and C that lie on a grid, such as the pixels of a strided convolution. */
 typedef struct fr_row_grid {

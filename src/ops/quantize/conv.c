@@ -1,11 +1,9 @@
 /* ConvInteger and QLinearConv. Both compute with the channels last, on a copy of the input that is
  * padded with its zero point. */
-#include "ops/conv/conv.h"
-
 #include <string.h>
 
 #include "ops/copy.h"
-#include "ops/quantize/product.h"
+#include "ops/quantize/fused.h"
 #include "ops/registry.h"
 
 /* Where an operator has its inputs. */
@@ -17,24 +15,13 @@ typedef struct conv_signature {
 #define NONE FR_NO_INPUT
 static const conv_signature integer_inputs = {{0, NONE, 2}, {1, NONE, 3}, {NONE, NONE, NONE}, NONE};
 static const conv_signature qlinear_inputs = {{0, 1, 2}, {3, 4, 5}, {NONE, 6, 7}, 8};
+static const conv_signature fused_inputs = {{0, 1, 2}, {3, 4, 5}, {NONE, NONE, NONE}, NONE};
 
 /* The sums that the depthwise path keeps at a time: a quarter of a 32 KB cache. */
 #define DEPTHWISE_SUMS ((size_t)2048)
 
-typedef struct depthwise_weights {
-    uint16_t *taps;   /* as in fr_byte_taps; NULL if not made yet */
-    uint32_t *totals; /* of each channel's weights */
-    size_t stride;
-} depthwise_weights;
-
-typedef struct integer_conv_attrs {
-    fr_conv_attrs conv; /* first, since the CPU provider sets the layout there */
-    fr_packed_integers packed;
-    depthwise_weights depthwise;
-} integer_conv_attrs;
-
 static fr_status conv_parse(fr_parser *parser, void *attrs) {
-    fr_conv_attrs *conv = &((integer_conv_attrs *)attrs)->conv;
+    fr_conv_attrs *conv = &((fr_integer_conv_attrs *)attrs)->conv;
     conv->reads_channels_last = parser->op->domain && fr_attr_bool(parser, "channels_last", false);
     conv->writes_channels_last = conv->reads_channels_last;
     return fr_conv_parse(parser, conv);
@@ -47,7 +34,7 @@ static fr_status conv_infer(fr_inference *inference) {
     FR_TRY(fr_expect_quantized_bytes(inference, s->x));
     FR_TRY(fr_expect_quantized_bytes(inference, s->w));
     FR_TRY(fr_expect_quantized_bytes(inference, s->y));
-    FR_TRY(fr_conv_infer_shape(inference, &((const integer_conv_attrs *)inference->attrs)->conv,
+    FR_TRY(fr_conv_infer_shape(inference, &((const fr_integer_conv_attrs *)inference->attrs)->conv,
                                inference->inputs[s->x.data], w,
                                zero_point ? zero_point->dtype : FR_INT32, &inference->outputs[0]));
     FR_TRY(fr_expect_parameters(inference, s->x, fr_dim_of(1)));
@@ -56,6 +43,17 @@ static fr_status conv_infer(fr_inference *inference) {
     if (s->bias != NONE)
         FR_TRY(fr_expect_dtype(inference, s->bias, FR_ONLY(FR_INT32)));
     return fr_expect_one_or(inference, s->bias, w->dims[0]);
+}
+
+static fr_status fused_infer(fr_inference *inference) {
+    FR_TRY(conv_infer(inference));
+    /* A bias that came from an Add has leading axes, and is known to fit. */
+    const fr_info *bias = inference->inputs[FR_INTEGER_BIAS];
+    if (bias && bias->rank <= 1)
+        FR_TRY(
+            fr_expect_one_or(inference, FR_INTEGER_BIAS, inference->inputs[FR_INTEGER_W]->dims[0]));
+    return fr_integer_epilogue_infer(inference,
+                                     &((const fr_integer_conv_attrs *)inference->attrs)->epilogue);
 }
 
 /* ---- Weights ---- */
@@ -78,10 +76,10 @@ static fr_weights describe_weights(const fr_conv_attrs *conv, const fr_value *w)
 }
 
 static bool arrange_depthwise(const fr_kernels *kernels, fr_arena *arena, const fr_value *w,
-                              const fr_value *zero_point, depthwise_weights *arranged) {
+                              const fr_value *zero_point, fr_byte_depthwise *arranged) {
     const size_t channels = (size_t)w->dims[0], taps = fr_value_span(w, 2, w->rank);
     const size_t stride = fr_round_up(channels, kernels->integer_gemm->tile_columns);
-    *arranged = (depthwise_weights){FR_NEW(arena, uint16_t, fr_size_mul(2 * stride, taps)),
+    *arranged = (fr_byte_depthwise){FR_NEW(arena, uint16_t, fr_size_mul(2 * stride, taps)),
                                     FR_NEW(arena, uint32_t, channels), stride};
     if (!arranged->taps || !arranged->totals)
         return false;
@@ -98,7 +96,7 @@ static bool arrange_depthwise(const fr_kernels *kernels, fr_arena *arena, const 
 }
 
 static fr_status conv_prepare(fr_preparer *preparer, void *attrs) {
-    integer_conv_attrs *own = attrs;
+    fr_integer_conv_attrs *own = attrs;
     const fr_quantized at = ((const conv_signature *)preparer->node->op->variant)->w;
     const fr_value *w = fr_prepare_constant(preparer, at.data);
     if (!w || w->rank < 3 || w->dims[0] % own->conv.groups || !fr_dtype_in(w->dtype, FR_BYTES))
@@ -146,7 +144,7 @@ static size_t lay_out(const fr_window *window, size_t batch, byte_image *image) 
 static fr_status stage_input(fr_call *call, const fr_window *window, size_t repeats,
                              int32_t zero_point, byte_image *image) {
     const bool is_channels_last =
-        ((const integer_conv_attrs *)call->attrs)->conv.reads_channels_last;
+        ((const fr_integer_conv_attrs *)call->attrs)->conv.reads_channels_last;
     const fr_value *x = call->inputs[0];
     const int channel_axis = fr_channel_axis(x->rank, is_channels_last);
     image->channels = (size_t)x->dims[channel_axis] * repeats;
@@ -210,7 +208,7 @@ static fr_status find_spans(fr_call *call, const fr_window *window, const byte_i
 
 static fr_status convolve_dense(fr_call *call, const fr_window *window,
                                 fr_integer_product product) {
-    const integer_conv_attrs *own = call->attrs;
+    const fr_integer_conv_attrs *own = call->attrs;
     const int input = ((const conv_signature *)call->op->variant)->w.data;
     const fr_value *w = call->inputs[input];
     byte_image image = {0};
@@ -232,7 +230,7 @@ static fr_status convolve_dense(fr_call *call, const fr_window *window,
 }
 
 typedef struct depthwise_job {
-    const fr_integer_gemm_kernels *kernels;
+    const fr_kernels *kernels;
     fr_integer_product product;
     byte_image image;
     fr_byte_taps taps;
@@ -249,38 +247,39 @@ static void depthwise_pixels(const void *context, size_t begin, size_t end, size
     for (block.row = begin; block.row < end; block.row += block.rows) {
         block.rows = FR_MIN(job->block_pixels, end - block.row);
         for (size_t i = 0; i < block.rows; i++)
-            job->kernels->depthwise(sums + i * block.stride,
-                                    job->image.data + fr_row_cursor_next(&cursor), &job->taps);
-        job->kernels->finish(p->c, p->c_stride, &block, &p->finish);
+            job->kernels->integer_gemm->depthwise(
+                sums + i * block.stride, job->image.data + fr_row_cursor_next(&cursor), &job->taps);
+        fr_finish_sums(job->kernels, p, &block);
     }
 }
 
 static fr_status convolve_depthwise(fr_call *call, const fr_window *window,
                                     fr_integer_product product) {
-    const integer_conv_attrs *own = call->attrs;
+    const fr_integer_conv_attrs *own = call->attrs;
     const conv_signature *s = call->op->variant;
     const size_t channels = product.c_stride;
-    depthwise_weights weights = own->depthwise;
+    fr_byte_depthwise weights = own->depthwise;
     if (!weights.taps && !arrange_depthwise(call->kernels, call->scratch, call->inputs[s->w.data],
                                             call->inputs[s->w.zero_point], &weights))
         return fr_out_of_memory(call->err);
-    depthwise_job job = {.kernels = call->kernels->integer_gemm,
+    depthwise_job job = {.kernels = call->kernels,
                          .product = product,
                          .taps = {.weights = weights.taps, .stride = weights.stride},
-                         .block_pixels = DEPTHWISE_SUMS / (weights.stride + 1) + 1};
+                         .block_pixels = DEPTHWISE_SUMS / FR_MAX(weights.stride, 1) + 1};
     FR_TRY(stage_input(call, window, channels / (size_t)own->conv.groups, product.a_zero_point,
                        &job.image));
     FR_TRY(find_spans(call, window, &job.image, channels, false, &job.taps.spans));
 
     /* The weights have lost their zero points already, and the input's goes into the bias. */
-    int32_t *bias = fr_read_repeated(call, s->bias, FR_INT32, channels);
+    int32_t *bias = FR_SCRATCH(call, int32_t, channels);
+    const int32_t *given = product.finish.bias;
     job.product.scratch = fr_call_thread_scratch(
         call, job.block_pixels * weights.stride * sizeof(int32_t), &job.product.scratch_stride);
     if (!bias || !job.product.scratch)
         return fr_out_of_memory(call->err);
     const uint32_t centre = (uint32_t)(product.a_zero_point + job.taps.spans.flip);
     for (size_t i = 0; i < channels; i++)
-        bias[i] = (int32_t)((uint32_t)bias[i] - centre * weights.totals[i]);
+        bias[i] = (int32_t)((uint32_t)(given ? given[i] : 0) - centre * weights.totals[i]);
     job.product.finish.bias = bias;
     job.product.finish.b_zero_points = NULL;
     fr_parallel(call->pool, product.rows, channels * (window->tap_count + 4) / 8, depthwise_pixels,
@@ -291,17 +290,19 @@ static fr_status convolve_depthwise(fr_call *call, const fr_window *window,
 static fr_status read_parameters(fr_call *call, size_t channels, fr_integer_product *product) {
     const conv_signature *s = call->op->variant;
     product->a_zero_point = (int32_t)fr_scalar_or(call, s->x.zero_point, 0);
-    product->finish = (fr_finish){.form = fr_sum_form_of(call->outputs[0]->dtype),
-                                  .bias = fr_read_repeated(call, s->bias, FR_INT32, channels),
-                                  .zero_point = fr_scalar_or(call, s->y.zero_point, 0)};
-    if (!product->finish.bias)
-        return fr_out_of_memory(call->err);
-    return fr_read_column_parameters(call, s->w, channels, fr_scalar_or(call, s->x.scale, 1),
-                                     fr_scalar_or(call, s->y.scale, 1), &product->finish);
+    product->finish =
+        fr_finish_for(call->outputs[0]->dtype, fr_scalar_or(call, s->y.zero_point, 0));
+    FR_TRY(fr_read_column_parameters(call, s->w, channels, fr_scalar_or(call, s->x.scale, 1),
+                                     fr_scalar_or(call, s->y.scale, 1), &product->finish));
+    if (s == &fused_inputs)
+        return fr_integer_epilogue_apply(
+            call, &((const fr_integer_conv_attrs *)call->attrs)->epilogue, channels, product);
+    product->finish.bias = fr_read_repeated(call, s->bias, FR_INT32, channels);
+    return product->finish.bias ? FR_OK : fr_out_of_memory(call->err);
 }
 
 static fr_status conv_run(fr_call *call) {
-    const fr_conv_attrs *conv = &((const integer_conv_attrs *)call->attrs)->conv;
+    const fr_conv_attrs *conv = &((const fr_integer_conv_attrs *)call->attrs)->conv;
     const fr_value *x = call->inputs[0], *y = call->outputs[0];
     const fr_value *w = call->inputs[((const conv_signature *)call->op->variant)->w.data];
     fr_window window;
@@ -337,19 +338,22 @@ static double conv_count_operations(const fr_call *call) {
 #define INTEGER_CONV_OP(op_name, inputs_at, ...)                                                   \
     {.name = (op_name),                                                                            \
      .outputs = {1, 1},                                                                            \
-     .attrs_size = sizeof(integer_conv_attrs),                                                     \
+     .attrs_size = sizeof(fr_integer_conv_attrs),                                                  \
      .variant = &(inputs_at),                                                                      \
-     .parse = conv_parse,                                                                          \
-     .infer = conv_infer,                                                                          \
      .prepare = conv_prepare,                                                                      \
      .run = conv_run,                                                                              \
      .count_operations = conv_count_operations,                                                    \
      __VA_ARGS__}
 
 const fr_op fr_op_conv_integer =
-    INTEGER_CONV_OP("ConvInteger", integer_inputs, .since_opset = 10, .inputs = {2, 4});
+    INTEGER_CONV_OP("ConvInteger", integer_inputs, .since_opset = 10, .inputs = {2, 4},
+                    .parse = conv_parse, .infer = conv_infer);
 const fr_op fr_op_qlinear_conv =
-    INTEGER_CONV_OP("QLinearConv", qlinear_inputs, .since_opset = 10, .inputs = {8, 9});
+    INTEGER_CONV_OP("QLinearConv", qlinear_inputs, .since_opset = 10, .inputs = {8, 9},
+                    .parse = conv_parse, .infer = conv_infer);
 const fr_op fr_op_ms_qlinear_conv =
     INTEGER_CONV_OP("QLinearConv", qlinear_inputs, .domain = FR_DOMAIN_MICROSOFT, .since_opset = 1,
-                    .inputs = {8, 9});
+                    .inputs = {8, 9}, .parse = conv_parse, .infer = conv_infer);
+const fr_op fr_op_integer_conv =
+    INTEGER_CONV_OP("IntegerConv", fused_inputs, .domain = FR_DOMAIN_PRIVATE,
+                    .inputs = {1, FR_INTEGER_INPUT_COUNT}, .infer = fused_infer);

@@ -113,7 +113,7 @@ static fr_status lstm_run(fr_call *call) {
     const fr_value *x = call->inputs[FR_RNN_X];
     const size_t hidden = (size_t)call->inputs[FR_RNN_R]->dims[1];
     lstm_weights weights = {.kernels = call->kernels};
-    fr_integer_product common = {.a_dtype = FR_UINT8, .finish = {.form = FR_SUMS_FLOAT32}};
+    fr_integer_product common = {.a_dtype = FR_UINT8, .finish = fr_finish_for(FR_FLOAT32, 0)};
     FR_TRY(fr_integer_scratch(call, FR_MAX(hidden, (size_t)x->dims[2]), &common));
     for (int input = FR_RNN_W; input <= FR_RNN_R; input++) {
         const size_t rows =

@@ -3,7 +3,7 @@
 #include "ops/builder.h"
 #include "ops/copy.h"
 #include "ops/linalg/matrices.h"
-#include "ops/quantize/product.h"
+#include "ops/quantize/fused.h"
 #include "ops/registry.h"
 #include "ops/transformer/multihead.h"
 #include "tensor/convert.h"
@@ -21,13 +21,9 @@ static const signature qlinear_inputs = {{0, 1, 2}, {3, 4, 5}, {NONE, 6, 7}, NON
 static const signature to_float_inputs = {{0, 2, 4}, {1, 3, 5}, {NONE, NONE, NONE}, NONE, 6};
 static const signature gemm_inputs = {{0, 1, 2}, {3, 4, 5}, {NONE, 7, 8}, 6, NONE};
 static const signature attention_inputs = {{0, 3, 6}, {1, 4, 7}, {NONE, NONE, NONE}, NONE, 2};
+static const signature fused_inputs = {{0, 1, 2}, {3, 4, 5}, {NONE, NONE, NONE}, NONE, NONE};
 
-typedef struct matmul_attrs {
-    fr_packed_integers packed;
-    bool transposes_a, transposes_b;
-    float alpha;
-    fr_self_attention attention;
-} matmul_attrs;
+typedef fr_integer_matmul_attrs matmul_attrs;
 
 static fr_status matmul_parse(fr_parser *parser, void *attrs) {
     (void)parser;
@@ -123,7 +119,11 @@ static void multiply_matrices(const void *context, size_t begin, size_t end, siz
         p.row_scales = p.row_scales ? p.row_scales + row : NULL;
         p.b = fr_packed_integers_group(job->kernels, p.b, b_index);
         p.finish = fr_finish_from(p.finish, b_index * shape->columns);
-        p.c = (char *)p.c + index * shape->rows * shape->columns * element_bytes;
+        const size_t start = index * shape->rows * shape->columns;
+        p.c = (char *)p.c + start * element_bytes;
+        p.finish.residual = p.finish.residual ? p.finish.residual + start : NULL;
+        if (p.finish.byte_residual.data)
+            p.finish.byte_residual.data += start;
         p.scratch += thread * p.scratch_stride;
         fr_multiply_integers(job->kernels, job->pool, &p);
     }
@@ -150,12 +150,13 @@ static fr_status read_parameters(fr_call *call, const signature *s, const fr_mat
         (has_float_bias && !p->finish.float_bias))
         return fr_out_of_memory(call->err);
     p->a_zero_point = (int32_t)fr_scalar_or(call, s->a.zero_point, 0);
-    p->finish.zero_point = fr_scalar_or(call, s->y.zero_point, 0);
-    const float alpha = ((const matmul_attrs *)call->attrs)->alpha;
-    return fr_read_column_parameters(call, s->b, shape->batch.b_count * shape->columns,
-                                     has_row_scales ? alpha
-                                                    : alpha * fr_scalar_or(call, s->a.scale, 1),
-                                     fr_scalar_or(call, s->y.scale, 1), &p->finish);
+    const matmul_attrs *matmul = call->attrs;
+    const size_t count = shape->batch.b_count * shape->columns;
+    const float a_scale = has_row_scales ? 1 : fr_scalar_or(call, s->a.scale, 1);
+    FR_TRY(fr_read_column_parameters(call, s->b, count, matmul->alpha * a_scale,
+                                     fr_scalar_or(call, s->y.scale, 1), &p->finish));
+    return s == &fused_inputs ? fr_integer_epilogue_apply(call, &matmul->epilogue, count, p)
+                              : FR_OK;
 }
 
 /* `product` comes with its A, its C, the form of the result and any integer bias. */
@@ -185,19 +186,19 @@ static fr_status multiply(fr_call *call, const signature *s, fr_matrices shape,
     return FR_OK;
 }
 
-static fr_integer_product product_into_output(fr_call *call, const void *a) {
+static fr_integer_product product_into_output(fr_call *call, const signature *s, const void *a) {
     const fr_value *y = call->outputs[0];
-    const fr_sum_form form = fr_sum_form_of(y->dtype);
+    const fr_finish finish = fr_finish_for(y->dtype, fr_scalar_or(call, s->y.zero_point, 0));
     return (fr_integer_product){
         .a = a,
-        .c = fr_call_write(call, 0, form == FR_SUMS_FLOAT32 ? FR_FLOAT32 : y->dtype),
-        .finish = {.form = form}};
+        .c = fr_call_write(call, 0, finish.form == FR_SUMS_FLOAT32 ? FR_FLOAT32 : y->dtype),
+        .finish = finish};
 }
 
 static fr_status run_product(fr_call *call, const signature *s) {
     const fr_value *a = call->inputs[s->a.data];
     return multiply(call, s, fr_matrices_of(a, call->inputs[s->b.data]),
-                    product_into_output(call, a->data));
+                    product_into_output(call, s, a->data));
 }
 
 static fr_status matmul_run(fr_call *call) {
@@ -205,21 +206,17 @@ static fr_status matmul_run(fr_call *call) {
 }
 
 #define MATMUL_OP(op_name, inputs_at, ...)                                                         \
-    {.name = (op_name),                                                                            \
-     .attrs_size = sizeof(matmul_attrs),                                                           \
-     .variant = &(inputs_at),                                                                      \
-     .prepare = matmul_prepare,                                                                    \
-     __VA_ARGS__}
+    {.name = (op_name), .variant = &(inputs_at), .prepare = matmul_prepare, __VA_ARGS__}
 
-const fr_op fr_op_matmul_integer =
-    MATMUL_OP("MatMulInteger", integer_inputs, .since_opset = 10, .inputs = {2, 4},
-              .outputs = {1, 1}, .parse = matmul_parse, .infer = matmul_infer, .run = matmul_run,
-              .count_operations = fr_matrices_count_operations);
+const fr_op fr_op_matmul_integer = MATMUL_OP(
+    "MatMulInteger", integer_inputs, .since_opset = 10, .inputs = {2, 4}, .outputs = {1, 1},
+    .attrs_size = sizeof(matmul_attrs), .parse = matmul_parse, .infer = matmul_infer,
+    .run = matmul_run, .count_operations = fr_matrices_count_operations);
 
-const fr_op fr_op_qlinear_matmul_10 =
-    MATMUL_OP("QLinearMatMul", qlinear_inputs, .since_opset = 10, .inputs = {8, 8},
-              .outputs = {1, 1}, .parse = matmul_parse, .infer = matmul_infer, .run = matmul_run,
-              .count_operations = fr_matrices_count_operations);
+const fr_op fr_op_qlinear_matmul_10 = MATMUL_OP(
+    "QLinearMatMul", qlinear_inputs, .since_opset = 10, .inputs = {8, 8}, .outputs = {1, 1},
+    .attrs_size = sizeof(matmul_attrs), .parse = matmul_parse, .infer = matmul_infer,
+    .run = matmul_run, .count_operations = fr_matrices_count_operations);
 
 /* ---- QLinearMatMul from opset 21, whose operands may be 8-bit floats ---- */
 
@@ -299,8 +296,8 @@ static fr_status to_float_run(fr_call *call) {
 
 const fr_op fr_op_matmul_integer_to_float = MATMUL_OP(
     "MatMulIntegerToFloat", to_float_inputs, .domain = FR_DOMAIN_MICROSOFT, .since_opset = 1,
-    .inputs = {4, 7}, .outputs = {1, 1}, .parse = matmul_parse, .infer = to_float_infer,
-    .run = to_float_run, .count_operations = fr_matrices_count_operations);
+    .inputs = {4, 7}, .outputs = {1, 1}, .attrs_size = sizeof(matmul_attrs), .parse = matmul_parse,
+    .infer = to_float_infer, .run = to_float_run, .count_operations = fr_matrices_count_operations);
 
 static fr_status dynamic_matmul_expand(fr_builder *b, const fr_node *node) {
     fr_edge *a = FR_BUILD(b, "DynamicQuantizeLinear", {fr_node_input(node, 0)}, .output_count = 3);
@@ -376,7 +373,8 @@ static fr_status gemm_run(fr_call *call) {
     const size_t columns = (size_t)call->outputs[0]->dims[1];
     const size_t depth = (size_t)a->dims[!matmul->transposes_a];
     fr_integer_product product = product_into_output(
-        call, matmul->transposes_a ? copy_matrix(call, a, rows, depth, 1, rows) : a->data);
+        call, &gemm_inputs,
+        matmul->transposes_a ? copy_matrix(call, a, rows, depth, 1, rows) : a->data);
     if (bias) {
         const size_t width = bias->rank ? (size_t)bias->dims[bias->rank - 1] : 1;
         const size_t height = bias->count / width;
@@ -394,27 +392,59 @@ static double gemm_count_operations(const fr_call *call) {
     return 2 * (double)call->inputs[gemm_inputs.a.data]->count * (double)call->outputs[0]->dims[1];
 }
 
-const fr_op fr_op_qgemm =
-    MATMUL_OP("QGemm", gemm_inputs, .domain = FR_DOMAIN_MICROSOFT, .since_opset = 1,
-              .inputs = {6, 9}, .outputs = {1, 1}, .parse = gemm_parse, .infer = gemm_infer,
-              .run = gemm_run, .count_operations = gemm_count_operations);
+const fr_op fr_op_qgemm = MATMUL_OP(
+    "QGemm", gemm_inputs, .domain = FR_DOMAIN_MICROSOFT, .since_opset = 1, .inputs = {6, 9},
+    .outputs = {1, 1}, .attrs_size = sizeof(matmul_attrs), .parse = gemm_parse, .infer = gemm_infer,
+    .run = gemm_run, .count_operations = gemm_count_operations);
+
+/* ---- The CPU provider's own ---- */
+
+static fr_status fused_infer(fr_inference *inference) {
+    const matmul_attrs *matmul = inference->attrs;
+    const fr_info *given = inference->inputs[FR_INTEGER_W];
+    const fr_info w = matmul->transposes_b ? oriented(given, true) : *given;
+    FR_TRY(infer_product(inference, &fused_inputs, inference->inputs[FR_INTEGER_X], &w));
+    return fr_integer_epilogue_infer(inference, &matmul->epilogue);
+}
+
+static fr_status fused_run(fr_call *call) {
+    const fr_value *x = call->inputs[FR_INTEGER_X], *given = call->inputs[FR_INTEGER_W];
+    fr_value w = *given;
+    if (((const matmul_attrs *)call->attrs)->transposes_b) {
+        w.dims[0] = given->dims[1];
+        w.dims[1] = given->dims[0];
+    }
+    return multiply(call, &fused_inputs, fr_matrices_of(x, &w),
+                    product_into_output(call, &fused_inputs, x->data));
+}
+
+const fr_op fr_op_integer_matmul = MATMUL_OP(
+    "IntegerMatMul", fused_inputs, .domain = FR_DOMAIN_PRIVATE,
+    .inputs = {1, FR_INTEGER_INPUT_COUNT}, .outputs = {1, 1}, .attrs_size = sizeof(matmul_attrs),
+    .infer = fused_infer, .run = fused_run, .count_operations = fr_matrices_count_operations);
 
 /* ---- QAttention ---- */
 
 enum { ATTENTION_PADDING = 5, ATTENTION_PAST = 8 };
 
+typedef struct attention_attrs {
+    matmul_attrs projection; /* first, where the product looks for it */
+    fr_self_attention attention;
+} attention_attrs;
+
 static fr_status attention_parse(fr_parser *parser, void *attrs) {
-    matmul_attrs *matmul = attrs;
-    matmul->alpha = 1;
+    attention_attrs *own = attrs;
+    own->projection.alpha = 1;
     return fr_self_attention_parse(parser, ATTENTION_PADDING, ATTENTION_PAST, NONE,
-                                   &matmul->attention);
+                                   &own->attention);
 }
 
 static fr_status attention_infer(fr_inference *inference) {
     const signature *s = &attention_inputs;
     FR_TRY(
         check_operands(inference, s, inference->inputs[s->a.data], inference->inputs[s->b.data]));
-    return fr_self_attention_infer(inference, &((const matmul_attrs *)inference->attrs)->attention,
+    return fr_self_attention_infer(inference,
+                                   &((const attention_attrs *)inference->attrs)->attention,
                                    inference->inputs[s->a.scale]->dtype);
 }
 
@@ -422,17 +452,19 @@ static fr_status attention_run(fr_call *call) {
     const fr_value *x = call->inputs[attention_inputs.a.data];
     const fr_matrices shape = fr_matrices_of(x, call->inputs[attention_inputs.b.data]);
     float *projection = FR_SCRATCH(call, float, fr_size_mul(fr_value_span(x, 0, 2), shape.columns));
-    FR_TRY(multiply(
-        call, &attention_inputs, shape,
-        (fr_integer_product){.a = x->data, .c = projection, .finish = {.form = FR_SUMS_FLOAT32}}));
-    return fr_self_attention_run(call, &((const matmul_attrs *)call->attrs)->attention, projection);
+    FR_TRY(multiply(call, &attention_inputs, shape,
+                    (fr_integer_product){
+                        .a = x->data, .c = projection, .finish = fr_finish_for(FR_FLOAT32, 0)}));
+    return fr_self_attention_run(call, &((const attention_attrs *)call->attrs)->attention,
+                                 projection);
 }
 
 static double attention_count_operations(const fr_call *call) {
-    return fr_self_attention_operations(call, &((const matmul_attrs *)call->attrs)->attention);
+    return fr_self_attention_operations(call, &((const attention_attrs *)call->attrs)->attention);
 }
 
 const fr_op fr_op_qattention = MATMUL_OP(
     "QAttention", attention_inputs, .domain = FR_DOMAIN_MICROSOFT, .since_opset = 1,
-    .inputs = {5, ATTENTION_PAST + 1}, .outputs = {1, 2}, .parse = attention_parse,
-    .infer = attention_infer, .run = attention_run, .count_operations = attention_count_operations);
+    .inputs = {5, ATTENTION_PAST + 1}, .outputs = {1, 2}, .attrs_size = sizeof(attention_attrs),
+    .parse = attention_parse, .infer = attention_infer, .run = attention_run,
+    .count_operations = attention_count_operations);

@@ -1,7 +1,7 @@
 /* onnxruntime's MatMulNBits: floats times weights of 2, 4 or 8 bits, quantised in blocks. */
 #include <string.h>
 
-#include "kernels/narrow_weights.h"
+#include "kernels/block_gemm.h"
 #include "kernels/reduce.h"
 #include "ops/linalg/matrices.h"
 #include "ops/quantize/narrow_product.h"
@@ -12,18 +12,25 @@ enum { A, B, SCALES, ZERO_POINTS, BLOCK_OF_ROW, BIAS, INPUT_COUNT };
 /* Up to this many rows, decoding the weights again for each beats widening them once. */
 #define MOST_DIRECT_ROWS 4
 
+/* Rounded rows that stay in L2 while the panels pass over them. */
+#define BLOCK_ROWS ((size_t)132)
+
+/* The accuracy_level that allows A to be rounded to 8 bits. Any other gets float32. */
+#define INT8_LEVEL 4
+
 typedef struct nbits_attrs {
     fr_narrow_shape shape;
     int bits;
+    bool may_round;
     size_t block_count;
-    fr_packed packed[ZERO_POINTS + 1]; /* by input */
+    fr_packed packed[ZERO_POINTS + 1]; /* by input; zero points of uint8 stay bytes */
 } nbits_attrs;
 
 static fr_status nbits_parse(fr_parser *parser, void *attrs) {
     nbits_attrs *own = attrs;
     FR_TRY(fr_narrow_parse(parser, &own->shape));
     own->block_count = fr_ceil_div(own->shape.depth, own->shape.block_size);
-    fr_attr_ignore(parser, "accuracy_level"); /* the least that will do; float32 is the most */
+    own->may_round = fr_attr_int(parser, "accuracy_level", 0) == INT8_LEVEL;
     if (fr_attr_int(parser, "weight_prepacked", 0))
         return fr_fail(parser->err, FR_NOT_IMPLEMENTED,
                        "weights that are prepacked for a device are not supported");
@@ -75,18 +82,28 @@ static fr_weights describe(const nbits_attrs *own, int input, const void *data) 
                         .column_stride = depth};
 }
 
-/* The words of B, or zero points as floats; NULL when out of memory. */
-static const void *read_bytes(const nbits_attrs *own, int input, const uint8_t *bytes,
-                              fr_arena *arena) {
-    if (input == B)
-        return bytes;
+static size_t byte_panels_size(const fr_kernels *kernels, const nbits_attrs *own, int input) {
+    const fr_weights weights = describe(own, input, NULL);
+    return fr_packed_bytes(kernels, &weights) / (input == B ? 1 : sizeof(float));
+}
+
+/* Packs the words of B, or whole zero points. */
+static void pack_bytes(const fr_kernels *kernels, fr_pool *pool, const nbits_attrs *own, int input,
+                       const uint8_t *bytes, void *room) {
+    if (input == B) {
+        const fr_weights weights = describe(own, B, bytes);
+        fr_pack(kernels, pool, &weights, room);
+        return;
+    }
     const size_t blocks = own->block_count, row_bytes = column_length(own, input, FR_UINT8);
-    float *wide = fr_arena_bytes(arena, fr_size_mul(own->shape.columns, blocks * sizeof *wide));
-    for (size_t column = 0; wide && column < own->shape.columns; column++)
-        for (size_t block = 0; block < blocks; block++)
-            wide[column * blocks + block] =
-                (float)fr_packed_integer(bytes + column * row_bytes, block, own->bits);
-    return wide;
+    const size_t width = kernels->gemm->tile_columns;
+    memset(room, 0, byte_panels_size(kernels, own, input));
+    for (size_t column = 0; column < own->shape.columns; column++) {
+        uint8_t *target = (uint8_t *)room + column / width * width * blocks + column % width;
+        for (size_t bit = 0; bit < blocks * (size_t)own->bits;
+             bit += (size_t)own->bits, target += width)
+            *target = bytes[column * row_bytes + bit / 8] >> bit % 8 & ((1 << own->bits) - 1);
+    }
 }
 
 static fr_status prepare_input(fr_preparer *preparer, nbits_attrs *own, int input) {
@@ -101,15 +118,11 @@ static fr_status prepare_input(fr_preparer *preparer, nbits_attrs *own, int inpu
                               {(int64_t)weights.depth, (int64_t)weights.columns, own->bits, input}};
     void *room;
     bool is_new;
-    FR_TRY(fr_prepare_packed(preparer, input, &layout, fr_packed_bytes(preparer->kernels, &weights),
-                             &room, &is_new));
+    FR_TRY(fr_prepare_packed(preparer, input, &layout,
+                             byte_panels_size(preparer->kernels, own, input), &room, &is_new));
     own->packed[input] = (fr_packed){room, weights.depth, weights.columns, .groups = 1};
-    if (!is_new)
-        return FR_OK;
-    weights.data = read_bytes(own, input, constant->data, preparer->scratch);
-    if (!weights.data)
-        return fr_out_of_memory(preparer->err);
-    fr_pack(preparer->kernels, preparer->pool, &weights, room);
+    if (is_new)
+        pack_bytes(preparer->kernels, preparer->pool, own, input, constant->data, room);
     return FR_OK;
 }
 
@@ -125,11 +138,18 @@ static fr_status pack_for_call(fr_call *call, int input, fr_packed *packed) {
     *packed = own->packed[input];
     if (!value || packed->panels)
         return FR_OK;
+    const bool is_bytes = value->dtype == FR_UINT8;
     const fr_weights weights =
-        describe(own, input,
-                 value->dtype == FR_UINT8 ? read_bytes(own, input, value->data, call->scratch)
-                                          : fr_call_read(call, input, FR_FLOAT32));
-    return weights.data ? fr_pack_for_call(call, &weights, packed) : fr_out_of_memory(call->err);
+        describe(own, input, is_bytes ? value->data : fr_call_read(call, input, FR_FLOAT32));
+    if (!is_bytes)
+        return weights.data ? fr_pack_for_call(call, &weights, packed)
+                            : fr_out_of_memory(call->err);
+    void *room = fr_arena_bytes(call->scratch, byte_panels_size(call->kernels, own, input));
+    if (!room)
+        return fr_out_of_memory(call->err);
+    pack_bytes(call->kernels, call->pool, own, input, value->data, room);
+    *packed = (fr_packed){room, weights.depth, weights.columns, .groups = 1};
+    return FR_OK;
 }
 
 /* ---- Running ---- */
@@ -140,7 +160,8 @@ typedef struct nbits_job {
     fr_packed packed[ZERO_POINTS + 1];
     const int32_t *blocks;
     const float *bias;
-    /* For the direct path: rows of whole blocks, and the sums of those. */
+    bool has_float_zero_points;
+    /* For the direct paths: rows of whole blocks and the sums of those, or rounded groups. */
     size_t rows;
     const float *a, *a_sums;
     float *c;
@@ -151,9 +172,13 @@ static const float *panel_at(fr_packed packed, size_t column) {
 }
 
 static fr_narrow_panel narrow_panel_at(const nbits_job *job, size_t column) {
+    const fr_packed *zero_points = &job->packed[ZERO_POINTS];
+    const uint8_t *bytes = job->has_float_zero_points ? NULL : (const uint8_t *)zero_points->panels;
     return (fr_narrow_panel){.words = panel_at(job->packed[B], column),
                              .scales = panel_at(job->packed[SCALES], column),
-                             .zero_points = panel_at(job->packed[ZERO_POINTS], column),
+                             .zero_points =
+                                 job->has_float_zero_points ? panel_at(*zero_points, column) : NULL,
+                             .byte_zero_points = bytes ? bytes + column * zero_points->depth : NULL,
                              .bits = job->own->bits,
                              .block_size = job->own->shape.block_size,
                              .blocks = job->blocks};
@@ -181,19 +206,27 @@ static void multiply_panels(const void *context, size_t begin, size_t end, size_
     }
 }
 
+/* A copy of A whose rows are whole blocks; NULL when out of memory. */
+static float *pad_rows(fr_call *call, const nbits_job *job) {
+    const size_t depth = job->own->shape.depth;
+    const size_t stride = job->own->block_count * job->own->shape.block_size;
+    const float *a = fr_call_read(call, A, FR_FLOAT32);
+    float *padded = a ? FR_SCRATCH(call, float, fr_size_mul(job->rows, stride)) : NULL;
+    for (size_t row = 0; padded && row < job->rows; row++) {
+        memcpy(padded + row * stride, a + row * depth, depth * sizeof *a);
+        memset(padded + row * stride + depth, 0, (stride - depth) * sizeof *a);
+    }
+    return padded;
+}
+
 static fr_status multiply_directly(fr_call *call, nbits_job *job) {
     const fr_narrow_shape *shape = &job->own->shape;
     const size_t blocks = job->own->block_count, stride = blocks * shape->block_size;
-    const float *a = fr_call_read(call, A, FR_FLOAT32);
-    float *padded = FR_SCRATCH(call, float, job->rows *stride);
+    float *padded = pad_rows(call, job);
     float *sums = FR_SCRATCH(call, float, job->rows *blocks);
     job->c = fr_call_write(call, 0, FR_FLOAT32);
-    if (!a || !padded || !sums || !job->c)
+    if (!padded || !sums || !job->c)
         return fr_out_of_memory(call->err);
-    for (size_t row = 0; row < job->rows; row++) {
-        memcpy(padded + row * stride, a + row * shape->depth, shape->depth * sizeof *a);
-        memset(padded + row * stride + shape->depth, 0, (stride - shape->depth) * sizeof *a);
-    }
     call->kernels->reduce->rows(FR_FOLD_SUM, sums, padded, shape->block_size, job->rows * blocks);
     call->kernels->narrow_weights->prepare_row(padded, job->rows * stride, job->own->bits);
     job->a = padded;
@@ -201,6 +234,65 @@ static fr_status multiply_directly(fr_call *call, nbits_job *job) {
     const size_t width = call->kernels->gemm->tile_columns;
     fr_parallel(call->pool, fr_ceil_div(shape->columns, width), job->rows * stride * width / 8,
                 multiply_panels, job);
+    return FR_OK;
+}
+
+typedef struct rounded_job {
+    const nbits_job *job;
+    const float *rows;
+    float *groups;
+    size_t group_size, group_count, panel_count;
+} rounded_job;
+
+static void round_groups(const void *context, size_t begin, size_t end, size_t thread) {
+    (void)thread;
+    const rounded_job *r = context;
+    const size_t first = begin * r->group_count;
+    r->job->kernels->block_gemm->round_groups(
+        r->groups + first * fr_group_words(r->group_size), r->rows + first * r->group_size,
+        (end - begin) * r->group_count, r->group_size, r->job->own->bits);
+}
+
+/* Items run through panels, and then blocks of rows. */
+static void multiply_groups(const void *context, size_t begin, size_t end, size_t thread) {
+    (void)thread;
+    const rounded_job *r = context;
+    const nbits_job *job = r->job;
+    const size_t columns = job->own->shape.columns;
+    for (size_t item = begin; item < end; item++) {
+        const size_t row = item / r->panel_count * BLOCK_ROWS;
+        const size_t column = item % r->panel_count * job->kernels->gemm->tile_columns;
+        job->kernels->block_gemm->multiply(&(fr_block_product){
+            .rows = FR_MIN(BLOCK_ROWS, job->rows - row),
+            .columns = columns - column,
+            .a = r->groups + row * r->group_count * fr_group_words(r->group_size),
+            .group_count = r->group_count,
+            .group_size = r->group_size,
+            .b = narrow_panel_at(job, column),
+            .bias = job->bias ? job->bias + column : NULL,
+            .c = job->c + row * columns + column,
+            .c_stride = columns});
+    }
+}
+
+static fr_status multiply_rounded(fr_call *call, nbits_job *job) {
+    const fr_narrow_shape *shape = &job->own->shape;
+    const size_t depth = job->own->block_count * shape->block_size;
+    rounded_job r = {.job = job,
+                     .rows = depth == shape->depth ? fr_call_read(call, A, FR_FLOAT32)
+                                                   : pad_rows(call, job),
+                     .group_size = FR_MIN(shape->block_size, FR_BLOCK_GEMM_MOST_GROUP),
+                     .panel_count = fr_ceil_div(shape->columns, call->kernels->gemm->tile_columns)};
+    r.group_count = depth / r.group_size;
+    r.groups = FR_SCRATCH(call, float,
+                          fr_size_mul(job->rows, r.group_count * fr_group_words(r.group_size)));
+    job->c = fr_call_write(call, 0, FR_FLOAT32);
+    if (!r.rows || !r.groups || !job->c)
+        return fr_out_of_memory(call->err);
+    fr_parallel(call->pool, job->rows, depth / 2, round_groups, &r);
+    /* One row waits for memory, which takes as long as several rows' arithmetic. */
+    fr_parallel(call->pool, fr_ceil_div(job->rows, BLOCK_ROWS) * r.panel_count,
+                (FR_MIN(job->rows, BLOCK_ROWS) + 6) * depth / 3, multiply_groups, &r);
     return FR_OK;
 }
 
@@ -226,6 +318,11 @@ static fr_status nbits_run(fr_call *call) {
     FR_TRY(read_blocks(call, &job));
     for (int input = B; input <= ZERO_POINTS; input++)
         FR_TRY(pack_for_call(call, input, &job.packed[input]));
+    job.has_float_zero_points =
+        call->inputs[ZERO_POINTS] && call->inputs[ZERO_POINTS]->dtype != FR_UINT8;
+    if (own->may_round && own->bits >= 4 && own->bits <= call->kernels->block_gemm->most_bits &&
+        !job.blocks && !job.has_float_zero_points)
+        return multiply_rounded(call, &job);
     if (job.rows <= MOST_DIRECT_ROWS && !job.blocks)
         return multiply_directly(call, &job);
     return fr_narrow_multiply(call, own->shape.depth, widen_panel, &job, job.bias);

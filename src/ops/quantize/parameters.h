@@ -14,6 +14,12 @@ typedef struct fr_quantized {
     int data, scale, zero_point;
 } fr_quantized;
 
+/* How a whole tensor of bytes stands for float32. The type is FR_UNDEFINED where there are none. */
+typedef struct fr_byte_scaling {
+    fr_dtype dtype;
+    float scale, zero_point;
+} fr_byte_scaling;
+
 static inline const fr_info *fr_optional_info(const fr_inference *inference, int input) {
     return input == FR_NO_INPUT ? NULL : inference->inputs[input];
 }

@@ -1,10 +1,19 @@
 #include "ops/quantize/product.h"
 
+#include <stdalign.h>
+#include <string.h>
+
 #include "ops/copy.h"
 
-/* A block of sums is a multiple of every tile, and fills less than half of a 32 KB cache. */
-#define BLOCK_ROWS ((size_t)48)
+/* A block of sums is a multiple of every tile, and stays in the first-level cache. */
+#define SUM_ROWS ((size_t)24)
 #define BLOCK_COLUMNS ((size_t)64)
+
+/* The rows of A that are staged together pass over all of B. While that stays in L2, few will do;
+ * otherwise they share the cost of fetching it, as far as they fit there themselves. */
+#define CACHED_BYTES ((size_t)256 << 10)
+#define CACHED_BLOCK_ROWS ((size_t)48)
+#define MOST_BLOCK_ROWS ((size_t)264)
 
 /* ---- Packing ---- */
 
@@ -13,9 +22,13 @@ static fr_packed_integers describe(const fr_weights *weights, const int8_t *pane
                                 FR_MAX(weights->groups, 1)};
 }
 
+static size_t column_bytes(const fr_integer_gemm_kernels *gemm, size_t depth) {
+    return fr_column_bytes(fr_ceil_div(depth, gemm->word_depth), gemm->word_depth);
+}
+
 static size_t group_bytes(const fr_kernels *kernels, fr_packed_integers packed) {
     return fr_size_mul(fr_round_up(packed.columns, kernels->integer_gemm->tile_columns),
-                       fr_round_up(packed.depth, 2));
+                       column_bytes(kernels->integer_gemm, packed.depth));
 }
 
 static size_t packed_bytes(const fr_kernels *kernels, const fr_weights *weights) {
@@ -45,7 +58,7 @@ static void pack_panels(const void *context, size_t begin, size_t end, size_t th
     for (size_t panel = begin; panel < end; panel++) {
         const size_t column = panel % per_group * width;
         const size_t source = panel / per_group * w->group_stride + column * w->column_stride;
-        job->gemm->pack(job->panels + panel * width * fr_round_up(w->depth, 2),
+        job->gemm->pack(job->panels + panel * width * column_bytes(job->gemm, w->depth),
                         (const uint8_t *)w->data + source, w->depth,
                         FR_MIN(width, w->columns - column), w->depth_stride, w->column_stride,
                         job->flip);
@@ -76,8 +89,10 @@ static bool merge_taps(const fr_kernels *kernels, fr_arena *scratch, fr_weights 
 
 static bool pack(const fr_kernels *kernels, fr_pool *pool, fr_arena *scratch, const fr_value *b,
                  fr_weights weights, int8_t *room) {
-    if (!b->count)
+    if (!b->count) {
+        memset(room, 0, packed_bytes(kernels, &weights));
         return true;
+    }
     weights.data = b->data;
     if (weights.taps > 1 && !merge_taps(kernels, scratch, &weights, b->count))
         return false;
@@ -149,13 +164,14 @@ fr_finish fr_finish_from(fr_finish finish, size_t column) {
     return finish;
 }
 
-fr_sum_form fr_sum_form_of(fr_dtype dtype) {
-    switch (dtype) {
-    case FR_INT32: return FR_SUMS_INT32;
-    case FR_UINT8: return FR_SUMS_UINT8;
-    case FR_INT8: return FR_SUMS_INT8;
-    default: return FR_SUMS_FLOAT32;
-    }
+fr_finish fr_finish_for(fr_dtype dtype, float zero_point) {
+    if (!fr_dtype_in(dtype, FR_BYTES))
+        return (fr_finish){dtype == FR_INT32 ? FR_SUMS_INT32 : FR_SUMS_FLOAT32,
+                           .bounds = {-INFINITY, INFINITY}};
+    const fr_bounds all = fr_byte_bounds(dtype == FR_INT8);
+    return (fr_finish){dtype == FR_INT8 ? FR_SUMS_INT8 : FR_SUMS_UINT8,
+                       .bounds = {all.low - zero_point, all.high - zero_point},
+                       .zero_point = (int32_t)zero_point};
 }
 
 /* ---- Multiplying ---- */
@@ -171,13 +187,21 @@ void fr_row_cursor_init(fr_row_cursor *cursor, const fr_row_grid *grid, size_t r
 
 /* One thread's scratch. */
 typedef struct block_room {
-    int32_t sums[BLOCK_ROWS * BLOCK_COLUMNS];
-    int32_t row_sums[BLOCK_ROWS];
-    int16_t a[];
+    int32_t sums[SUM_ROWS * BLOCK_COLUMNS];
+    int32_t row_sums[MOST_BLOCK_ROWS];
+    size_t block; /* which rows and group are staged */
+    const char *rows;
+    alignas(FR_ALIGNMENT) char staged[];
 } block_room;
 
+static size_t row_bytes(const fr_kernels *kernels, size_t depth) {
+    return fr_ceil_div(depth, kernels->integer_gemm->word_depth) * sizeof(int32_t);
+}
+
 fr_status fr_integer_scratch(fr_call *call, size_t depth, fr_integer_product *product) {
-    const size_t a_bytes = fr_size_mul(fr_round_up(depth, 2), BLOCK_ROWS * sizeof(int16_t));
+    const size_t each = row_bytes(call->kernels, depth);
+    const size_t a_bytes = FR_MAX(FR_MIN(fr_size_mul(each, MOST_BLOCK_ROWS), CACHED_BYTES),
+                                  fr_size_mul(each, CACHED_BLOCK_ROWS + SUM_ROWS));
     product->scratch = fr_call_thread_scratch(call, fr_size_add(sizeof(block_room), a_bytes),
                                               &product->scratch_stride);
     return product->scratch ? FR_OK : fr_out_of_memory(call->err);
@@ -188,64 +212,113 @@ typedef struct product_job {
     const fr_integer_product *product;
     const fr_row_grid *grid;
     const fr_byte_spans *spans;
-    size_t even_depth, column_blocks;
+    size_t row_bytes, block_rows, column_blocks;
 } product_job;
 
-static void widen_rows(const product_job *job, block_room *room, size_t group, size_t first,
+static int32_t unsigned_zero_point(const product_job *job, size_t row) {
+    const fr_integer_product *p = job->product;
+    return (p->row_zero_points ? p->row_zero_points[row] : p->a_zero_point) + job->spans->flip;
+}
+
+static void stage_rows(const product_job *job, block_room *room, size_t group, size_t first,
                        size_t count) {
     const fr_integer_gemm_kernels *gemm = job->kernels->integer_gemm;
     const fr_integer_product *p = job->product;
-    /* Adjacent rows that need no padding are widened as one, which matters when they are short. */
-    const bool is_one_run = !p->grid && !p->row_zero_points && p->b.depth && p->b.depth % 2 == 0;
-    if (is_one_run) {
-        fr_byte_spans run = *job->spans;
-        run.length *= count;
-        gemm->widen(room->a, p->a + first * p->b.depth, &run, p->a_zero_point);
+    const size_t depth = p->b.depth;
+    size_t offsets[MOST_BLOCK_ROWS];
+    fr_byte_spans spans = *job->spans;
+    room->rows = room->staged;
+    if (depth && !p->grid && depth % gemm->word_depth == 0) {
+        spans.length *= count; /* adjacent rows are one run, which matters when they are short */
+        if (gemm->reads_plain_bytes && !spans.flip)
+            room->rows = (const char *)p->a + first * depth;
+        else
+            gemm->stage(room->staged, 0, p->a, &(size_t){first * depth}, 1, &spans);
+    } else if (depth) {
+        fr_row_cursor cursor;
+        fr_row_cursor_init(&cursor, job->grid, first);
+        for (size_t i = 0; i < count; i++)
+            offsets[i] = group * p->a_group_stride + fr_row_cursor_next(&cursor);
+        gemm->stage(room->staged, job->row_bytes / sizeof(int32_t), p->a, offsets, count, &spans);
     }
-    fr_row_cursor cursor;
-    fr_row_cursor_init(&cursor, job->grid, first);
-    for (size_t i = 0; i < count; i++) {
-        int16_t *row = room->a + i * job->even_depth;
-        if (p->b.depth && !is_one_run) {
-            row[job->even_depth - 1] = 0;
-            gemm->widen(row, p->a + group * p->a_group_stride + fr_row_cursor_next(&cursor),
-                        job->spans,
-                        p->row_zero_points ? p->row_zero_points[first + i] : p->a_zero_point);
-        }
-        if (p->finish.b_zero_points)
-            room->row_sums[i] = gemm->sum(row, job->even_depth);
+    for (size_t i = 0; p->finish.b_zero_points && i < count; i++)
+        room->row_sums[i] =
+            (int32_t)((uint32_t)gemm->sum(room->rows + i * job->row_bytes, depth) -
+                      (uint32_t)depth * (uint32_t)unsigned_zero_point(job, first + i));
+}
+
+void fr_finish_sums(const fr_kernels *kernels, const fr_integer_product *p,
+                    const fr_sum_block *block) {
+    kernels->integer_gemm->finish(p->c, p->c_stride, block, &p->finish);
+    if (!fr_activation_needs_pass(&p->activation))
+        return;
+    const size_t run = block->columns == p->c_stride ? block->rows : 1;
+    for (size_t i = 0; i < block->rows; i += run) {
+        float *y = (float *)p->c + (block->row + i) * p->c_stride + block->column;
+        kernels->activation->apply(&p->activation, y, y, run * block->columns);
     }
+}
+
+static void multiply_block(const product_job *job, block_room *room, size_t group, size_t first_row,
+                           size_t rows, size_t column) {
+    const fr_integer_gemm_kernels *gemm = job->kernels->integer_gemm;
+    const fr_integer_product *p = job->product;
+    const size_t bytes = column_bytes(gemm, p->b.depth), step = p->row_zero_points ? 1 : SUM_ROWS;
+    fr_word_product part = {.columns = FR_MIN(BLOCK_COLUMNS, p->b.columns - column),
+                            .words = job->row_bytes / sizeof(int32_t),
+                            .panels = fr_packed_integers_group(job->kernels, p->b, group).panels +
+                                      column * bytes};
+    for (size_t i = 0; i < rows; i += step) {
+        part.rows = FR_MIN(step, rows - i);
+        part.a = room->rows + i * job->row_bytes;
+        part.a_zero_point = unsigned_zero_point(job, first_row + i);
+        part.prefetch = (uintptr_t)part.panels + BLOCK_COLUMNS * bytes;
+        gemm->multiply(room->sums, BLOCK_COLUMNS, &part);
+        fr_finish_sums(job->kernels, p,
+                       &(fr_sum_block){.sums = room->sums,
+                                       .stride = BLOCK_COLUMNS,
+                                       .row = first_row + i,
+                                       .rows = part.rows,
+                                       .column = group * p->b.columns + column,
+                                       .columns = part.columns,
+                                       .row_sums = room->row_sums + i,
+                                       .row_scales = p->row_scales});
+    }
+}
+
+static block_room *room_of(const fr_integer_product *p, size_t thread) {
+    return (void *)(p->scratch + thread * p->scratch_stride);
 }
 
 /* Items run through blocks of columns, then groups, then blocks of rows. */
 static void multiply_blocks(const void *context, size_t begin, size_t end, size_t thread) {
     const product_job *job = context;
-    const fr_integer_gemm_kernels *gemm = job->kernels->integer_gemm;
     const fr_integer_product *p = job->product;
-    block_room *room = (void *)(p->scratch + thread * p->scratch_stride);
+    block_room *room = room_of(p, thread);
     for (size_t item = begin; item < end; item++) {
-        const size_t column = item % job->column_blocks * BLOCK_COLUMNS;
-        const size_t group = item / job->column_blocks % p->b.groups;
-        const size_t row = item / job->column_blocks / p->b.groups * BLOCK_ROWS;
-        const fr_sum_block block = {.sums = room->sums,
-                                    .stride = BLOCK_COLUMNS,
-                                    .row = row,
-                                    .rows = FR_MIN(BLOCK_ROWS, p->rows - row),
-                                    .column = group * p->b.columns + column,
-                                    .columns = FR_MIN(BLOCK_COLUMNS, p->b.columns - column),
-                                    .row_sums = room->row_sums,
-                                    .row_scales = p->row_scales};
-        if (item == begin || column == 0)
-            widen_rows(job, room, group, row, block.rows);
-        const int8_t *panels = fr_packed_integers_group(job->kernels, p->b, group).panels;
-        gemm->multiply(room->sums, BLOCK_COLUMNS, room->a, block.rows, job->even_depth,
-                       panels + column * job->even_depth, block.columns);
-        gemm->finish(p->c, p->c_stride, &block, &p->finish);
+        const size_t block = item / job->column_blocks, group = block % p->b.groups;
+        const size_t row = block / p->b.groups * job->block_rows;
+        const size_t rows = FR_MIN(job->block_rows, p->rows - row);
+        if (room->block != block)
+            stage_rows(job, room, group, row, rows);
+        room->block = block;
+        multiply_block(job, room, group, row, rows, item % job->column_blocks * BLOCK_COLUMNS);
     }
+}
+
+static size_t choose_block_rows(const fr_kernels *kernels, const fr_integer_product *p) {
+    const size_t height = kernels->integer_gemm->tile_rows;
+    size_t most = CACHED_BLOCK_ROWS;
+    if (p->b.depth && group_bytes(kernels, p->b) > CACHED_BYTES)
+        most = FR_MAX(FR_MIN(CACHED_BYTES / row_bytes(kernels, p->b.depth), MOST_BLOCK_ROWS),
+                      CACHED_BLOCK_ROWS + SUM_ROWS);
+    return fr_round_up(fr_ceil_div(p->rows, fr_ceil_div(p->rows, most - most % height)), height);
 }
 
 void fr_multiply_integers(const fr_kernels *kernels, fr_pool *pool,
                           const fr_integer_product *product) {
+    if (!product->rows)
+        return;
     const fr_packed_integers *b = &product->b;
     const fr_row_grid dense = {.rank = 1, .dims = {product->rows}, .a_strides = {b->depth}};
     const fr_byte_spans whole = {&(size_t){0}, 1, b->depth, fr_flip_to_unsigned(product->a_dtype)};
@@ -253,9 +326,11 @@ void fr_multiply_integers(const fr_kernels *kernels, fr_pool *pool,
                              product,
                              product->grid ? product->grid : &dense,
                              product->spans ? product->spans : &whole,
-                             fr_round_up(b->depth, 2),
+                             row_bytes(kernels, b->depth),
+                             choose_block_rows(kernels, product),
                              fr_ceil_div(b->columns, BLOCK_COLUMNS)};
-    const size_t block_count = FR_MIN(product->rows + 1, BLOCK_ROWS) * BLOCK_COLUMNS;
-    fr_parallel(pool, fr_ceil_div(product->rows, BLOCK_ROWS) * b->groups * job.column_blocks,
-                fr_size_mul(block_count, b->depth + 32) / 32, multiply_blocks, &job);
+    for (size_t thread = 0; thread < fr_pool_thread_count(pool); thread++)
+        room_of(product, thread)->block = SIZE_MAX;
+    fr_parallel(pool, fr_ceil_div(product->rows, job.block_rows) * b->groups * job.column_blocks,
+                fr_size_mul(job.block_rows, b->depth + 32), multiply_blocks, &job);
 }

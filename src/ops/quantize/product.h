@@ -32,8 +32,8 @@ fr_status fr_read_column_parameters(fr_call *call, fr_quantized b, size_t count,
 /* The same for the columns from `column` on. */
 fr_finish fr_finish_from(fr_finish finish, size_t column);
 
-/* The form in which sums become an output of this type. */
-fr_sum_form fr_sum_form_of(fr_dtype dtype);
+/* How sums become an output of this type, with nothing added and no needless clamp. */
+fr_finish fr_finish_for(fr_dtype dtype, float zero_point);
 
 static inline uint8_t fr_flip_to_unsigned(fr_dtype dtype) {
     return dtype == FR_INT8 ? FR_SIGN_FLIP : 0;
@@ -76,6 +76,7 @@ typedef struct fr_integer_product {
     /* The rest is optional. */
     const int32_t *row_zero_points; /* in place of a_zero_point */
     const float *row_scales;
+    fr_activation activation; /* of float32 results; its bounds are in `finish` too */
     /* These three go together, in place of dense rows of A and one group. */
     const fr_row_grid *grid; /* its c_strides are not used */
     const fr_byte_spans *spans;
@@ -84,6 +85,10 @@ typedef struct fr_integer_product {
 
 /* Gives a product the scratch memory for a depth of at most `depth`. */
 fr_status fr_integer_scratch(fr_call *call, size_t depth, fr_integer_product *product);
+
+/* Writes the results of some of a product's sums. */
+void fr_finish_sums(const fr_kernels *kernels, const fr_integer_product *product,
+                    const fr_sum_block *block);
 
 void fr_multiply_integers(const fr_kernels *kernels, fr_pool *pool,
                           const fr_integer_product *product);

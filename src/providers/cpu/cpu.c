@@ -25,12 +25,17 @@ static const fr_pass fast_precision = {"FastPrecision", FR_LEVEL_EXTENDED,
 
 static const fr_pass passes[] = {
     {"AttentionFusion", FR_LEVEL_EXTENDED, .run = fr_cpu_fuse_attention},
+    {"QuantizedFusion", FR_LEVEL_EXTENDED, .rewrite = fr_cpu_lower_quantized},
+    {"QuantizedFusion", FR_LEVEL_EXTENDED, .rewrite = fr_cpu_absorb_quantizer},
     {"LinearLowering", FR_LEVEL_EXTENDED, .rewrite = fr_cpu_make_linear},
     {"ChannelsLast", FR_LEVEL_LAYOUT, .rewrite = fr_cpu_move_channels_last},
+    {"NarrowWeights", FR_LEVEL_EXTENDED, .rewrite = fr_cpu_take_narrow_weights},
+    {"ConstantFolding", FR_LEVEL_EXTENDED, .rewrite = fr_fold_widening},
     /* These three tidy the transposes that the layout adds. */
     {"ConstantFolding", FR_LEVEL_LAYOUT, .rewrite = fr_fold_rearrangement},
     {"TransposeOptimizer", FR_LEVEL_LAYOUT, .rewrite = fr_merge_transposes},
     {"CommonSubexpressionElimination", FR_LEVEL_LAYOUT, .run = fr_merge_duplicates},
+    {"QuantizedFusion", FR_LEVEL_EXTENDED, .rewrite = fr_cpu_absorb_quantized_sum},
     {"EpilogueFusion", FR_LEVEL_EXTENDED, .rewrite = fr_cpu_fuse_epilogue},
     {"ElementwiseFusion", FR_LEVEL_EXTENDED, .rewrite = fr_cpu_fuse_chain},
     {"Winograd", FR_LEVEL_LAYOUT, .rewrite = allow_winograd},

@@ -2,46 +2,52 @@
 #include "ops/conv/conv.h"
 #include "providers/cpu/linear.h"
 #include "providers/cpu/passes.h"
+#include "providers/cpu/quantized.h"
 
-_Static_assert(FR_CONV_RESIDUAL == FR_LINEAR_RESIDUAL, "the two take a residual alike");
+/* What a node can still absorb. An input number is 0 where it takes none. */
+typedef struct epilogue {
+    fr_activation *activation; /* NULL if it absorbs nothing */
+    int bias, residual;
+} epilogue;
 
-/* The empty activation of the node that alone feeds `user` through `edge`, if it has an epilogue.
- */
-static fr_activation *open_epilogue(const fr_node *user, const fr_edge *edge) {
+static epilogue epilogue_of(const fr_node *node) {
+    const fr_value *w =
+        node->input_count > 1 && fr_node_input(node, 1) ? fr_node_input(node, 1)->constant : NULL;
+    if (node->op == &fr_op_linear)
+        return (epilogue){&((fr_linear_attrs *)node->attrs)->activation, FR_LINEAR_BIAS,
+                          FR_LINEAR_RESIDUAL};
+    if (node->op == &fr_op_fused_conv)
+        return (epilogue){&((fr_conv_attrs *)node->attrs)->activation, 0,
+                          w && !fr_conv_is_depthwise(node->attrs, w) ? FR_CONV_RESIDUAL : 0};
+    fr_integer_epilogue *integer = fr_integer_epilogue_of(node);
+    if (!integer || integer->output.dtype)
+        return (epilogue){0};
+    /* Additions go along a product's columns, and so need the channels last. */
+    const bool adds = node->op == &fr_op_integer_conv
+                          ? ((const fr_conv_attrs *)node->attrs)->writes_channels_last
+                          : fr_node_input(node, FR_INTEGER_W)->info.rank > 1;
+    return (epilogue){&integer->activation, adds ? FR_INTEGER_BIAS : 0,
+                      adds ? FR_INTEGER_RESIDUAL : 0};
+}
+
+/* That of the node that alone feeds `user` through `edge`, if it has no activation yet. */
+static epilogue open_epilogue(const fr_node *user, const fr_edge *edge) {
     const fr_node *producer = fr_private_producer(user, edge);
-    fr_activation *activation = NULL;
-    if (producer && producer->op == &fr_op_linear)
-        activation = &((fr_linear_attrs *)producer->attrs)->activation;
-    else if (producer && producer->op == &fr_op_fused_conv)
-        activation = &((fr_conv_attrs *)producer->attrs)->activation;
-    return activation && activation->kind == FR_ACTIVATION_NONE ? activation : NULL;
-}
-
-static bool can_take_bias(const fr_node *producer, const fr_edge *bias) {
-    return producer->op == &fr_op_linear && !fr_node_input(producer, FR_LINEAR_BIAS) &&
-           fr_cpu_is_bias_for(bias, &producer->outputs[0]->info,
-                              fr_node_input(producer, 1)->constant,
-                              ((const fr_linear_attrs *)producer->attrs)->transposes_weights);
-}
-
-static bool can_take_residual(const fr_node *producer, const fr_edge *residual) {
-    if (residual->info.dtype != FR_FLOAT32 ||
-        !fr_info_same_shape(&residual->info, &producer->outputs[0]->info))
-        return false;
-    if (producer->op == &fr_op_linear)
-        return true;
-    const fr_value *w = fr_node_input(producer, 1)->constant;
-    return w && !fr_conv_is_depthwise(producer->attrs, w);
+    const epilogue e = producer ? epilogue_of(producer) : (epilogue){0};
+    return e.activation && e.activation->kind == FR_ACTIVATION_NONE ? e : (epilogue){0};
 }
 
 static bool absorb_addend(fr_node *sum, int input) {
     fr_edge *y = fr_node_input(sum, input), *addend = fr_node_input(sum, !input);
-    if (!open_epilogue(sum, y) || fr_node_input(y->producer, FR_LINEAR_RESIDUAL))
+    const epilogue e = open_epilogue(sum, y);
+    if (!e.residual || fr_node_input(y->producer, e.residual))
         return false;
-    const bool is_bias = can_take_bias(y->producer, addend);
-    if (!is_bias && !can_take_residual(y->producer, addend))
+    const bool is_bias =
+        e.bias && !fr_node_input(y->producer, e.bias) && fr_cpu_is_bias_for(addend, &y->info);
+    if (!is_bias &&
+        (addend->info.dtype != FR_FLOAT32 || !fr_info_same_shape(&addend->info, &y->info)))
         return false;
-    fr_node_set_input(y->producer, is_bias ? FR_LINEAR_BIAS : FR_LINEAR_RESIDUAL, addend);
+    fr_node_set_input(y->producer, is_bias ? e.bias : e.residual, addend);
     fr_node_move(y->producer, sum->graph, sum); /* the addend may have come later */
     fr_node_bypass(sum, y);
     return true;
@@ -58,9 +64,9 @@ fr_status fr_cpu_fuse_epilogue(fr_node *node, fr_error *err) {
             absorb_addend(node, !latest);
         return FR_OK;
     }
-    fr_activation activation, *epilogue = open_epilogue(node, fr_node_input(node, 0));
-    if (epilogue && node->op->as_activation && node->op->as_activation(node, &activation)) {
-        *epilogue = activation;
+    fr_activation activation, *open = open_epilogue(node, fr_node_input(node, 0)).activation;
+    if (open && node->op->as_activation && node->op->as_activation(node, &activation)) {
+        *open = activation;
         fr_node_bypass(node, fr_node_input(node, 0));
     }
     return FR_OK;

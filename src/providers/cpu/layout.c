@@ -7,6 +7,7 @@
 #include "ops/conv/conv.h"
 #include "ops/conv/pool.h"
 #include "ops/image/resize.h"
+#include "ops/quantize/fused.h"
 #include "ops/reduce/reduce.h"
 #include "optimizer/passes.h"
 #include "providers/cpu/passes.h"
@@ -89,7 +90,7 @@ static fr_status move_conv(fr_node *node, fr_error *err) {
      */
     conv->reads_channels_last = x->info.rank != FR_UNKNOWN_RANK && fr_produced_by(x, "Transpose");
     conv->writes_channels_last = true;
-    if (node->outputs[0]->info.dtype == FR_FLOAT32)
+    if (node->op != &fr_op_integer_conv && node->outputs[0]->info.dtype == FR_FLOAT32)
         node->op = &fr_op_fused_conv;
     if (!fr_node_set_input_count(node, node->op->inputs.max))
         return fr_out_of_memory(err);
@@ -264,12 +265,13 @@ fr_status fr_move_channels_last(fr_node *node, fr_dtypes dtypes, fr_error *err) 
     const fr_edge *y = node->output_count ? node->outputs[0] : NULL;
     if (!y || y->info.rank == FR_UNKNOWN_RANK)
         return FR_OK;
-    const bool is_float = fr_dtype_in(y->info.dtype, dtypes);
-    if (is_float && (fr_node_is(node, "Conv") || fr_node_is(node, "ConvTranspose")))
+    const bool suits = fr_dtype_in(y->info.dtype, dtypes);
+    if (suits && (fr_node_is(node, "Conv") || fr_node_is(node, "ConvTranspose")))
         return move_conv(node, err);
-    if (fr_node_is(node, "QLinearConv") || fr_node_is(node, "ConvInteger"))
+    if (fr_node_is(node, "QLinearConv") || fr_node_is(node, "ConvInteger") ||
+        (node->op == &fr_op_integer_conv && !((fr_conv_attrs *)node->attrs)->reads_channels_last))
         return move_conv(node, err);
-    if (is_float && (fr_node_is(node, "MaxPool") || fr_node_is(node, "AveragePool")))
+    if (suits && (fr_node_is(node, "MaxPool") || fr_node_is(node, "AveragePool")))
         return move_pool(node, err);
 
     bool moved = false;
@@ -293,6 +295,7 @@ fr_status fr_move_channels_last(fr_node *node, fr_dtypes dtypes, fr_error *err) 
 }
 
 fr_status fr_cpu_move_channels_last(fr_node *node, fr_error *err) {
-    return fr_cpu_owns(node->graph, node) ? fr_move_channels_last(node, FR_ONLY(FR_FLOAT32), err)
-                                          : FR_OK;
+    return fr_cpu_owns(node->graph, node)
+               ? fr_move_channels_last(node, FR_ONLY(FR_FLOAT32) | FR_BYTES, err)
+               : FR_OK;
 }

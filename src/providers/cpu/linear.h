@@ -16,8 +16,7 @@ typedef struct fr_linear_attrs {
 
 extern const fr_op fr_op_linear;
 
-/* Whether adding `bias` to the product `y` of weights `w` adds one constant to each column. */
-bool fr_cpu_is_bias_for(const fr_edge *bias, const fr_info *y, const fr_value *w,
-                        bool is_transposed);
+/* Whether adding `bias` to the product `y` adds one constant to each column. */
+bool fr_cpu_is_bias_for(const fr_edge *bias, const fr_info *y);
 
 #endif
