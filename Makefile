@@ -164,6 +164,9 @@ bench: $(VENV)/has-bench
 	PYTHONPATH="$(CURDIR)/build/release/python" $(BIN)/python -m bench $(ARGS)
 	PYTHONPATH="$(CURDIR)/build/release/python" $(BIN)/python -m bench.sessions
 	PYTHONPATH="$(CURDIR)/build/release/python" $(BIN)/python -m bench.trees
+	PYTHONPATH="$(CURDIR)/build/release/python" $(BIN)/python -m bench --deployed \
+		--engines ferrule onnxruntime
+	PYTHONPATH="$(CURDIR)/build/release/python" $(BIN)/python -m bench.decoders
 
 bench-node: all
 bench-node bench-web: bench-%: js $(VENV)/has-test

@@ -6,10 +6,10 @@ import importlib.util
 import sys
 from pathlib import Path
 
-from bench import cache, catalogue, chart, comparison, engines, machine, report, variety
+from bench import cache, catalogue, chart, comparison, deployed, engines, machine, report, variety
 from bench.arguments import count
 
-MODELS = catalogue.MODELS + variety.MODELS
+MODELS = catalogue.MODELS + variety.MODELS + deployed.MODELS
 
 
 def main() -> int:
@@ -65,7 +65,14 @@ def _parse_arguments() -> argparse.Namespace:
         action="store_const",
         dest="models",
         const=[model.name for model in variety.MODELS],
-        help="the models beyond those ten",
+        help="other architectures, sizes and batches",
+    )
+    chosen.add_argument(
+        "--deployed",
+        action="store_const",
+        dest="models",
+        const=[model.name for model in deployed.MODELS],
+        help="quantised and float16 models",
     )
     parser.add_argument(
         "--engines",

@@ -45,6 +45,25 @@ def npm_package(name: str, version: str) -> Path:
     return prefix / "node_modules" / name
 
 
+def conda_package(name: str, version: str) -> Path:
+    """The prefix of one of conda-forge's packages. Needs micromamba."""
+    prefix = cache.root() / f"{name}-{version.partition('=')[0]}"
+    stamp = prefix / "ferrule-complete"
+    if not stamp.exists():
+        _run(
+            [
+                "micromamba",
+                "create",
+                "--yes",
+                f"--prefix={prefix}",
+                "-cconda-forge",
+                f"{name}={version}",
+            ]
+        )
+        stamp.touch()
+    return prefix
+
+
 def _create(prefix: Path, prefer_conda: Mapping[str, str]) -> None:
     # conda-forge has a CPU-only PyTorch; the default wheel brings gigabytes of CUDA with it.
     if prefer_conda and (micromamba := shutil.which("micromamba")):

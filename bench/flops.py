@@ -21,6 +21,8 @@ _MULTIPLY_ADDS: dict[str, Callable[[Shapes, Shapes], int]] = {
     "Conv": lambda ins, outs: prod(outs[0]) * prod(ins[1][1:]),
     "ConvTranspose": lambda ins, _: prod(ins[0]) * prod(ins[1][1:]),
     "MatMul": lambda ins, outs: prod(outs[0]) * ins[0][-1],
+    "MatMulInteger": lambda ins, outs: prod(outs[0]) * ins[0][-1],
+    "QLinearConv": lambda ins, outs: prod(outs[0]) * prod(ins[3][1:]),
     "Gemm": lambda ins, outs: prod(ins[0]) * outs[0][1],
     "LSTM": lambda ins, _: prod(ins[0][:2]) * (prod(ins[1]) + prod(ins[2])),
     "GRU": lambda ins, _: prod(ins[0][:2]) * (prod(ins[1]) + prod(ins[2])),

@@ -63,7 +63,7 @@ def run(engine: str, model: Path, feeds: Feeds, threads: int) -> Trial:
 
 def _measure(engine: str, model: Path, feeds: Feeds, threads: int) -> Trial:
     open_model = engines.load(engine)
-    baseline_bytes = _restart_peak_bytes()
+    baseline_bytes = restart_peak_bytes()
 
     start = time.perf_counter()
     infer = open_model(model, threads)
@@ -71,9 +71,9 @@ def _measure(engine: str, model: Path, feeds: Feeds, threads: int) -> Trial:
     first_answer_seconds = time.perf_counter() - start
 
     latencies, outputs = _time_runs(infer, feeds)
-    peak_bytes = _peak_bytes() - baseline_bytes
+    used_bytes = peak_bytes() - baseline_bytes
     warm = latencies[int(WARM_UP_SHARE * len(latencies)) :]
-    return Trial(statistics.median(warm), first_answer_seconds, peak_bytes, outputs)
+    return Trial(statistics.median(warm), first_answer_seconds, used_bytes, outputs)
 
 
 def _time_runs(infer: Run, feeds: Feeds) -> tuple[list[float], Outputs]:
@@ -90,14 +90,14 @@ def _time_runs(infer: Run, feeds: Feeds) -> tuple[list[float], Outputs]:
         del outputs  # Or two runs' outputs would count towards the peak.
 
 
-def _restart_peak_bytes() -> int:
+def restart_peak_bytes() -> int:
     """Lowers the recorded peak to the present level, where the system can, and returns it."""
     if sys.platform == "linux":
         Path("/proc/self/clear_refs").write_text("5")
-    return _peak_bytes()
+    return peak_bytes()
 
 
-def _peak_bytes() -> int:
+def peak_bytes() -> int:
     if sys.platform == "linux":
         # Linux carries ru_maxrss over from the parent process; VmHWM is this one's alone.
         (kibibytes,) = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())

@@ -403,6 +403,15 @@ FR_API FR_MUST_CHECK fr_status fr_session_run_on(fr_session *session, const fr_r
                                                  size_t output_count, fr_value **outputs,
                                                  fr_error *err);
 
+/* The same, but an output whose entry in `targets` is not NULL is written into that tensor, which
+ * has its type and shape, and its entry in `outputs` stays NULL. A target may also be a feed: a
+ * decoder's cache that is both is updated where it lies, if its operator allows. After a failure
+ * only such a cache may have changed. */
+FR_API FR_MUST_CHECK fr_status fr_session_run_into(
+    fr_session *session, const fr_run_options *options, const fr_feed *feeds, size_t feed_count,
+    const char *const *output_names, const char *const *output_devices, fr_value *const *targets,
+    size_t output_count, fr_value **outputs, fr_error *err);
+
 /* Writes the profile and stops taking it. `*path` lives as long as the session, and is "" if none
  * was being taken. After a failure nothing is lost, and the call may be repeated. */
 FR_API FR_MUST_CHECK fr_status fr_session_end_profiling(fr_session *session, const char **path,

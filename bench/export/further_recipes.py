@@ -69,12 +69,20 @@ def gpt2_merged(exporter: str) -> onnx.ModelProto:
     """DistilGPT2 in Optimum's layout: an If chooses between the first step and a cached one."""
     model = transformers.GPT2LMHeadModel.from_pretrained("distilbert/distilgpt2")
     return _merge_decoders(
-        first=_gpt2_step(exporter, model, past_length=0),
-        cached=_gpt2_step(exporter, model, past_length=5),
+        first=_decoder_step(exporter, model, past_length=0),
+        cached=_decoder_step(exporter, model, past_length=5),
     )
 
 
-def _gpt2_step(exporter: str, network: Any, past_length: int) -> onnx.ModelProto:
+def smollm(exporter: str) -> onnx.ModelProto:
+    """SmolLM2 in standard operators. Its first step takes an empty cache."""
+    model = transformers.AutoModelForCausalLM.from_pretrained(
+        "HuggingFaceTB/SmolLM2-135M-Instruct", dtype=torch.float32
+    )
+    return _decoder_step(exporter, model, past_length=5)
+
+
+def _decoder_step(exporter: str, network: Any, past_length: int) -> onnx.ModelProto:
     def call(model: Any, ids: Any, mask: Any, positions: Any, *past: Any) -> Any:
         cache = transformers.DynamicCache()
         for layer, (key, value) in enumerate(zip(past[::2], past[1::2], strict=True)):
@@ -83,8 +91,10 @@ def _gpt2_step(exporter: str, network: Any, past_length: int) -> onnx.ModelProto
         return result.logits, *(t for layer in cache.layers for t in (layer.keys, layer.values))
 
     config, length = network.config, 3
-    entries = [f"{layer}.{kind}" for layer in range(config.n_layer) for kind in ("key", "value")]
-    past_shape = (2, config.n_head, past_length, config.n_embd // config.n_head)
+    layers, heads = range(config.num_hidden_layers), config.num_attention_heads
+    entries = [f"{layer}.{kind}" for layer in layers for kind in ("key", "value")]
+    cached_heads = getattr(config, "num_key_value_heads", heads)
+    past_shape = (2, cached_heads, past_length, config.hidden_size // heads)
     step_axes = {**BATCH, 1: "length"}
     mask = torch.ones(2, past_length + length, dtype=torch.int64)
     mask[1, -1] = 0

@@ -13,8 +13,14 @@
 /* Exponentials in flight: each takes three registers. */
 #define EXP_VECTORS 4
 
+/* A decoder's cache comes from main memory, and is read in bursts between which the processor would
+ * stop fetching it. */
+FR_INLINE size_t lead_bytes(size_t row_stride) {
+    return DEPTH_BLOCK * row_stride * sizeof(float);
+}
+
 /* The dot products of `a` with a vector's worth of rows, one in each lane. */
-FR_INLINE vf32 dot_rows(const float *a, const float *const *b, size_t depth) {
+FR_INLINE vf32 dot_rows(const float *a, const float *const *b, size_t depth, size_t lead) {
     vf32 sums[VF32_LANES];
     FR_UNROLL
     for (size_t i = 0; i < VF32_LANES; i++)
@@ -22,8 +28,10 @@ FR_INLINE vf32 dot_rows(const float *a, const float *const *b, size_t depth) {
     size_t k = 0;
     for (; k + VF32_LANES <= depth; k += VF32_LANES) {
         FR_UNROLL
-        for (size_t i = 0; i < VF32_LANES; i++)
+        for (size_t i = 0; i < VF32_LANES; i++) {
+            prefetch_past(b[i] + k, lead);
             sums[i] = vf32_muladd(vf32_load(a + k), vf32_load(b[i] + k), sums[i]);
+        }
     }
     if (k < depth) {
         const vf32 rest = vf32_load_n(a + k, depth - k);
@@ -47,7 +55,8 @@ static void FR_KERNEL(attention_dots_f32)(const fr_thin_product *product) {
             b[i] = p.b + FR_MIN(column + i, p.columns - 1) * p.b_stride;
         for (size_t row = 0; row < p.rows; row++)
             vf32_store_upto(p.c + row * p.c_stride + column,
-                            dot_rows(p.a + row * p.a_stride, b, p.depth), p.columns - column);
+                            dot_rows(p.a + row * p.a_stride, b, p.depth, lead_bytes(p.b_stride)),
+                            p.columns - column);
     }
 }
 
@@ -60,10 +69,12 @@ FR_INLINE void accumulate_tile(float *c, const float *a, const float *b, size_t 
         sums[v] = vf32_load_upto(c + v * VF32_LANES, lanes);
     for (size_t k = 0; k < depth; k++) {
         FR_UNROLL
-        for (size_t v = 0; v < vectors; v++)
-            sums[v] =
-                vf32_muladd(vf32_splat(a[k]),
-                            vf32_load_upto(b + k * b_stride + v * VF32_LANES, lanes), sums[v]);
+        for (size_t v = 0; v < vectors; v++) {
+            const float *source = b + k * b_stride + v * VF32_LANES;
+            if (v * VF32_LANES * sizeof *b % FR_ALIGNMENT == 0)
+                prefetch_past(source, lead_bytes(b_stride));
+            sums[v] = vf32_muladd(vf32_splat(a[k]), vf32_load_upto(source, lanes), sums[v]);
+        }
     }
     FR_UNROLL
     for (size_t v = 0; v < vectors; v++)
@@ -221,6 +232,15 @@ static void FR_KERNEL(attention_rotate_f32)(float *y, const float *x, const floa
         rotate_pairs(y, x, cosines, sines, count, 1, count);
 }
 
+static void FR_KERNEL(attention_rotate_halves_f32)(float *restrict y, const float *x,
+                                                   const float *cosines, const float *sines,
+                                                   size_t count) {
+    for (size_t i = 0, j = count; i < count; i++, j++) {
+        y[i] = x[i] * cosines[i] - x[j] * sines[i];
+        y[j] = x[j] * cosines[j] + x[i] * sines[j];
+    }
+}
+
 static void FR_KERNEL(attention_update_state_f32)(float *state, size_t rows, size_t columns,
                                                   const float *decays, const float *key,
                                                   const float *value) {
@@ -243,5 +263,6 @@ const fr_attention_kernels FR_KERNEL(fr_attention_kernels) = {
     .add = FR_KERNEL(attention_add_f32),
     .fill = FR_KERNEL(attention_fill_f32),
     .rotate = FR_KERNEL(attention_rotate_f32),
+    .rotate_halves = FR_KERNEL(attention_rotate_halves_f32),
     .update_state = FR_KERNEL(attention_update_state_f32),
 };

@@ -40,6 +40,10 @@ typedef struct fr_attention_kernels {
     void (*rotate)(float *y, const float *x, const float *cosines, const float *sines, size_t count,
                    bool interleaved);
 
+    /* The same on halves, each of which has cosines and sines of its own. */
+    void (*rotate_halves)(float *y, const float *x, const float *cosines, const float *sines,
+                          size_t count);
+
     /* state[i][j] = state[i][j] * decays[i] + key[i] * value[j], on dense rows. */
     void (*update_state)(float *state, size_t rows, size_t columns, const float *decays,
                          const float *key, const float *value);

@@ -111,8 +111,7 @@ FR_INLINE void sum_group(tile t, vi32 *sums, const float *a, const float *b, siz
     for (const float *end = a + size / 4; a < end; b += TILE_COLUMNS) {
         FR_UNROLL
         for (size_t offset = 0; offset < TILE_COLUMNS * sizeof *b; offset += FR_ALIGNMENT)
-            // NOLINTNEXTLINE(performance-no-int-to-ptr)
-            __builtin_prefetch((const void *)((uintptr_t)b + PREFETCH_BYTES + offset));
+            prefetch_past(b, PREFETCH_BYTES + offset);
         FR_UNROLL
         for (int shift = 0; shift < 8; shift += t.bits, a++) {
             vi32 weights[VECTORS];

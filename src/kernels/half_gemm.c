@@ -2,6 +2,9 @@
 
 #include "kernels/gemm_tiles.h"
 
+/* In each panel. The processor alone fetches them 8% more slowly (Zen 5). */
+#define PREFETCH_BYTES 1024
+
 FR_INLINE vf32 load_half(const uint16_t *source, bool is_brain) {
     return is_brain ? vf32_load_bf16(source) : vf32_load_f16(source);
 }
@@ -16,6 +19,9 @@ FR_INLINE void multiply_half_tile(const fr_gemm_strip *strip, tile t, bool is_br
         const uint16_t *b = panel + span->b_row * TILE_COLUMNS;
         FR_NO_UNROLL
         for (size_t k = span->a_offset; k < span->a_offset + span->depth; k++, b += TILE_COLUMNS) {
+            FR_UNROLL
+            for (size_t v = 0; v < t.vectors; v += GEMM_TILE_VECTORS)
+                prefetch_past(b + v / GEMM_TILE_VECTORS * panel_stride, PREFETCH_BYTES);
             FR_UNROLL
             for (size_t v = 0; v < t.vectors; v++) {
                 const vf32 weights = load_half(b + v / GEMM_TILE_VECTORS * panel_stride +

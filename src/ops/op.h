@@ -85,6 +85,10 @@ typedef struct fr_op {
     fr_arity inputs, outputs;
     unsigned traits;
     unsigned shape_inputs; /* FR_INPUT bits: those whose elements `infer` reads */
+    /* FR_INPUT bits: states, whose next versions are the outputs from
+     * `first_state_output` on. Such an output may be given its input's own memory. */
+    unsigned state_inputs;
+    int first_state_output;
     size_t attrs_size;
     const void *variant; /* for operators that share their functions */
 

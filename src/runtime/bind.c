@@ -7,15 +7,6 @@
 
 /* ---- What a binding depends on ---- */
 
-static bool same_description(const fr_value *a, const fr_value *b) {
-    if (a->kind != b->kind || a->dtype != b->dtype || a->rank != b->rank)
-        return false;
-    for (int axis = 0; axis < a->rank; axis++)
-        if (a->dims[axis] != b->dims[axis])
-            return false;
-    return true;
-}
-
 static bool has_shape_elements(const fr_entry *entry, const fr_value *value) {
     return entry->gives_shapes && value->kind == FR_TENSOR && value->count;
 }
@@ -25,7 +16,7 @@ static bool still_holds(const fr_context *context, const fr_segment *segment,
     for (size_t i = 0; binding->is_valid && i < segment->entries.count; i++) {
         const fr_entry *entry = &segment->entries.items[i];
         const fr_value *now = &context->values[entry->slot], *then = &binding->entries[i];
-        if (!same_description(now, then) ||
+        if (!fr_value_same_form(now, then) ||
             (has_shape_elements(entry, now) &&
              memcmp(now->data, then->data, fr_value_bytes(now)) != 0))
             return false;

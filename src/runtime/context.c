@@ -27,13 +27,14 @@ static bool make_tables(fr_context *context) {
     fr_arena *tables = &context->tables;
     context->values = FR_NEW(tables, fr_value, program->slots.count);
     context->ranges = FR_NEW(tables, fr_range, program->slots.count);
+    context->is_in_place = FR_NEW(tables, bool, program->slots.count);
     context->operands = FR_NEW(tables, fr_value *, program->operands.count);
     context->bindings = FR_NEW(tables, fr_binding, program->segment_count);
     context->frames = FR_NEW(tables, fr_frame, program->depth);
     context->infos = FR_NEW(tables, fr_info, (size_t)program->most_operands);
     context->info_pointers = FR_NEW(tables, const fr_info *, (size_t)program->most_operands);
-    if (!context->values || !context->ranges || !context->operands || !context->bindings ||
-        !context->frames || !context->infos || !context->info_pointers)
+    if (!context->values || !context->ranges || !context->is_in_place || !context->operands ||
+        !context->bindings || !context->frames || !context->infos || !context->info_pointers)
         return false;
     for (size_t i = 0; i < program->slots.count; i++)
         if (program->slots.items[i].storage == FR_STORAGE_CONSTANT)
@@ -110,6 +111,32 @@ fr_value *fr_context_set_input(fr_context *context, size_t index, const fr_value
         value = program->slots.items[slot].value;
     borrow(&context->values[slot], value ? value : &(fr_value){0});
     return &context->values[slot];
+}
+
+static bool overlaps(const fr_value *a, const fr_value *b) {
+    const uintptr_t first = (uintptr_t)a->data, second = (uintptr_t)b->data;
+    return a->kind != FR_TENSOR ||
+           (first < second + fr_value_bytes(b) && second < first + fr_value_bytes(a));
+}
+
+void fr_context_set_target(fr_context *context, size_t index, const fr_value *target) {
+    const fr_program *program = context->program;
+    const size_t slot = fr_operand(program, program->main.outputs, (int)index);
+    const fr_slot *output = &program->slots.items[slot];
+    const fr_value *past = output->is_state ? &context->values[output->past] : NULL;
+    bool can = past && past->data == target->data && !target->device && target->count &&
+               fr_value_same_form(past, target);
+    for (int i = 0; can && i < program->main.inputs.count; i++) {
+        const fr_value *input = context->operands[program->main.inputs.first + (size_t)i];
+        can = input == past || input->kind == FR_NONE || !overlaps(input, target);
+    }
+    context->is_in_place[slot] = can;
+}
+
+bool fr_context_has_filled(const fr_context *context, size_t index, const fr_value *target) {
+    const fr_value *output = context->operands[context->program->main.outputs.first + index];
+    return output->data == target->data && output->device == target->device &&
+           fr_value_same_form(output, target);
 }
 
 fr_status fr_context_settle_input(fr_context *context, size_t index, fr_error *err) {
@@ -200,6 +227,7 @@ void fr_context_finish(fr_context *context, bool succeeded) {
     for (size_t i = 0; i < count; i++) {
         const size_t slot = succeeded ? fr_operand(program, program->main.outputs, (int)i) : i;
         const fr_storage storage = program->slots.items[slot].storage;
+        context->is_in_place[slot] = false;
         if (storage != FR_STORAGE_CONSTANT && storage != FR_STORAGE_BOUND)
             fr_value_release(&context->values[slot]);
     }

@@ -46,6 +46,7 @@ typedef struct fr_context {
     fr_arena tables;      /* holds the arrays below */
     fr_value *values;     /* by slot; a released one keeps its description */
     fr_range *ranges;     /* by slot, for planned ones */
+    bool *is_in_place;    /* by slot, for the states that this run may update where they lie */
     fr_value **operands;  /* the program's operands, as pointers into `values` */
     fr_binding *bindings; /* by segment */
     fr_frame *frames;
@@ -74,6 +75,13 @@ void fr_context_destroy(fr_context *context);
 /* Lends the main block's input `index` a value for the next run; NULL stands for its default, or
  * else an empty optional. Every input must be set before every run. */
 fr_value *fr_context_set_input(fr_context *context, size_t index, const fr_value *value);
+
+/* Once the inputs are set, says that an output is wanted in `target`. If it is a state whose past
+ * lies there, and no other input does, this run updates it in place. */
+void fr_context_set_target(fr_context *context, size_t index, const fr_value *target);
+
+/* After a run, whether the output is in its target already. */
+bool fr_context_has_filled(const fr_context *context, size_t index, const fr_value *target);
 
 /* Makes an input that lies on a device readable where the program reads it. The run may then
  * start with a pause. */

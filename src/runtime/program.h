@@ -30,6 +30,10 @@ typedef struct fr_slot {
     size_t step;                  /* that defines it */
     size_t last_step;             /* that reads it or, if it is planned, a view of it */
     size_t root;                  /* the planned slot that a view shows, or the slot itself */
+    /* For an output of the main block: whether it is the next version of an input that nothing else
+     * reads, and so could take that one's place. */
+    bool is_state;
+    size_t past;
 } fr_slot;
 
 /* A run of entries in the program's list of operands. */

@@ -6,6 +6,7 @@ typedef struct slot_facts {
     bool gives_shapes;        /* some shape rule reads it */
     bool escapes;             /* is read outside its segment */
     bool is_result;           /* of its block */
+    size_t read_count;        /* of its elements, within its block */
     const void *listed_in;    /* the list that it was last added to */
     size_t entry;             /* its place there, if that is a segment's entries */
 } slot_facts;
@@ -161,6 +162,7 @@ static void note_read(scheduler *s, const fr_block *block, const fr_segment *seg
     if (read->block != block)
         return;
     read->last_step = step;
+    s->facts[slot].read_count++;
     s->facts[read->root].escapes |= !is_defined_in(read, block, segment);
 }
 
@@ -245,11 +247,30 @@ static fr_status schedule_block(scheduler *s, fr_block *block, size_t depth) {
     return settle_lifetimes(s, block);
 }
 
+static void find_states(scheduler *s, const fr_step *step) {
+    int output = step->op->first_state_output;
+    for (int i = 0; i < FR_MIN(step->inputs.count, 32); i++) {
+        if (!(step->op->state_inputs & FR_INPUT(i)))
+            continue;
+        const size_t past = fr_operand(s->program, step->inputs, i);
+        const size_t present = fr_operand(s->program, step->outputs, output++);
+        if (past == FR_NO_SLOT || present == FR_NO_SLOT)
+            continue;
+        fr_slot *slot = slot_at(s, present);
+        slot->past = past;
+        slot->is_state = slot_at(s, past)->storage == FR_STORAGE_ARGUMENT &&
+                         s->facts[past].read_count == 1 && !s->facts[past].is_result &&
+                         s->facts[present].is_result && slot->storage == FR_STORAGE_BUFFER;
+    }
+}
+
 fr_status fr_program_schedule(fr_program *program, const bool *is_numeric, fr_error *err) {
     fr_arena arena = fr_arena_make(program->arena.allocator);
     scheduler s = {program, is_numeric, FR_NEW(&arena, slot_facts, program->slots.count), err};
     const fr_status status =
         s.facts ? schedule_block(&s, &program->main, 1) : fr_out_of_memory(err);
+    for (size_t i = 0; status == FR_OK && i < program->main.steps.count; i++)
+        find_states(&s, &program->main.steps.items[i]);
     fr_arena_deinit(&arena);
     return status;
 }

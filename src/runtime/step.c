@@ -18,6 +18,18 @@ static fr_status place_on_device(fr_context *context, size_t slot, fr_storage st
     return storage == FR_STORAGE_BUFFER ? queue->methods->allocate(queue, value, err) : FR_OK;
 }
 
+static bool take_place_of_past(fr_context *context, size_t slot) {
+    if (!context->is_in_place[slot])
+        return false;
+    fr_value *present = &context->values[slot];
+    const fr_value *past = &context->values[context->program->slots.items[slot].past];
+    if (!fr_value_same_form(present, past))
+        return false;
+    fr_value_release(present);
+    present->data = past->data;
+    return true;
+}
+
 fr_status fr_step_place_outputs(fr_context *context, const fr_step *step, fr_error *err) {
     const fr_program *program = context->program;
     for (int i = 0; i < step->outputs.count; i++) {
@@ -29,7 +41,7 @@ fr_status fr_step_place_outputs(fr_context *context, const fr_step *step, fr_err
             FR_TRY(place_on_device(context, slot, storage, err));
         else if (storage == FR_STORAGE_PLANNED)
             context->values[slot].data = context->arena + context->ranges[slot].offset;
-        else if (storage == FR_STORAGE_BUFFER)
+        else if (storage == FR_STORAGE_BUFFER && !take_place_of_past(context, slot))
             FR_TRY(fr_value_allocate(&context->values[slot], &context->workspace.heap, err));
     }
     return FR_OK;

@@ -16,6 +16,7 @@ typedef struct request {
     const char *const *output_devices;
     size_t output_count;
     fr_value **outputs;
+    fr_value *const *targets; /* may be NULL */
 } request;
 
 struct fr_run {
@@ -167,8 +168,49 @@ static fr_status move_outputs(const request *r, fr_error *err) {
     for (size_t i = 0; i < r->output_count; i++) {
         fr_device *device;
         FR_TRY(find_output_device(r, i, &device, err));
-        if (r->outputs[i]->kind == FR_TENSOR && r->outputs[i]->dtype != FR_STRING)
+        if (r->outputs[i] && r->outputs[i]->kind == FR_TENSOR && r->outputs[i]->dtype != FR_STRING)
             FR_TRY(fr_value_move(r->outputs[i], device, err));
+    }
+    return FR_OK;
+}
+
+static fr_value *target_of(const request *r, size_t position) {
+    return r->targets ? r->targets[position] : NULL;
+}
+
+static fr_status set_targets(const fr_run *run, fr_error *err) {
+    const request *r = &run->request;
+    for (size_t i = 0, index; i < r->output_count; i++) {
+        const fr_value *target = target_of(r, i);
+        FR_TRY(find_output(run->session, r, i, &index, err));
+        if (target && (target->kind != FR_TENSOR || target->dtype == FR_STRING))
+            return fr_fail(err, FR_INVALID_ARGUMENT, "target %zu must be a tensor of numbers", i);
+        if (target)
+            fr_context_set_target(run->context, index, target);
+    }
+    return FR_OK;
+}
+
+/* Nothing is copied unless everything fits. */
+static fr_status fill_targets(const fr_run *run, fr_error *err) {
+    const request *r = &run->request;
+    for (size_t i = 0, index; i < r->output_count; i++) {
+        const fr_value *target = r->targets[i], *output = r->outputs[i];
+        FR_TRY(find_output(run->session, r, i, &index, err));
+        if (target && output && !fr_value_same_form(target, output))
+            return fr_fail(err, FR_INVALID_ARGUMENT, "output '%s' is bound to %s %s, but is %s %s",
+                           run->session->description->ports[FR_PORT_OUTPUT].items[index].name,
+                           fr_dtype_name(target->dtype), fr_value_shape_text(target).text,
+                           output->kind == FR_TENSOR ? fr_dtype_name(output->dtype)
+                                                     : fr_kind_name(output->kind),
+                           fr_value_shape_text(output).text);
+    }
+    for (size_t i = 0; i < r->output_count; i++) {
+        if (!r->targets[i] || !r->outputs[i])
+            continue;
+        FR_TRY(fr_tensor_copy(r->targets[i], r->outputs[i], err));
+        fr_value_destroy(r->outputs[i]);
+        r->outputs[i] = NULL;
     }
     return FR_OK;
 }
@@ -178,6 +220,8 @@ static fr_status take_outputs(const fr_run *run, fr_error *err) {
     for (size_t i = 0; i < r->output_count; i++) {
         size_t index;
         FR_TRY(find_output(run->session, r, i, &index, err));
+        if (target_of(r, i) && fr_context_has_filled(run->context, index, r->targets[i]))
+            continue;
         r->outputs[i] = fr_value_handle_create(run->session->allocator);
         if (!r->outputs[i])
             return fr_out_of_memory(err);
@@ -208,7 +252,9 @@ static fr_status end_on_failure(fr_run *run, fr_status status) {
 }
 
 static fr_status deliver(fr_run *run, fr_error *err) {
-    return end(run, run->request.output_devices ? move_outputs(&run->request, err) : FR_OK);
+    const request *r = &run->request;
+    const fr_status status = r->output_devices ? move_outputs(r, err) : FR_OK;
+    return end(run, status == FR_OK && r->targets ? fill_targets(run, err) : status);
 }
 
 static fr_status follow_execution(fr_run *run, fr_error *err) {
@@ -232,6 +278,8 @@ static fr_status begin(fr_run *run, fr_error *err) {
     for (size_t i = 0; i < r->output_count; i++)
         FR_TRY(find_output(run->session, r, i, &index, err));
     FR_TRY(lend_feeds(run->session, run->context, r, err));
+    if (r->targets)
+        FR_TRY(set_targets(run, err));
     run->execution_start_ns = r->control.profiler ? fr_clock_ns() : 0;
     FR_TRY(fr_context_run(run->context, &r->control, err));
     return follow_execution(run, err);
@@ -280,6 +328,15 @@ fr_status fr_session_run_on(fr_session *session, const fr_run_options *options,
                             const fr_feed *feeds, size_t feed_count,
                             const char *const *output_names, const char *const *output_devices,
                             size_t output_count, fr_value **outputs, fr_error *err) {
+    return fr_session_run_into(session, options, feeds, feed_count, output_names, output_devices,
+                               NULL, output_count, outputs, err);
+}
+
+fr_status fr_session_run_into(fr_session *session, const fr_run_options *options,
+                              const fr_feed *feeds, size_t feed_count,
+                              const char *const *output_names, const char *const *output_devices,
+                              fr_value *const *targets, size_t output_count, fr_value **outputs,
+                              fr_error *err) {
     FR_ENSURE_ERROR(err);
     if (output_count)
         FR_REQUIRE_ARGUMENT(outputs, err);
@@ -290,7 +347,7 @@ fr_status fr_session_run_on(fr_session *session, const fr_run_options *options,
         FR_REQUIRE_ARGUMENT(feeds, err);
 
     fr_run run = {{control_of(session, options), feeds, feed_count, output_names, output_devices,
-                   output_count, outputs},
+                   output_count, outputs, targets},
                   .session = session};
     fr_status status = begin(&run, err);
     while (status == FR_OK && run.context)
@@ -319,7 +376,7 @@ fr_status fr_run_begin(fr_session *session, const fr_run_options *options, const
     if (!*run)
         return fr_out_of_memory(err);
     **run = (fr_run){{control_of(session, options), feeds, feed_count, output_names, output_devices,
-                      output_count, outputs},
+                      output_count, outputs, NULL},
                      .session = session};
     return keep_if_paused(run, begin(*run, err));
 }

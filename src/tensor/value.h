@@ -39,6 +39,16 @@ static inline size_t fr_value_span(const fr_value *tensor, int begin, int end) {
     return span;
 }
 
+/* Whether two values are of one kind, type and shape. */
+static inline bool fr_value_same_form(const fr_value *a, const fr_value *b) {
+    if (a->kind != b->kind || a->dtype != b->dtype || a->rank != b->rank)
+        return false;
+    for (int axis = 0; axis < a->rank; axis++)
+        if (a->dims[axis] != b->dims[axis])
+            return false;
+    return true;
+}
+
 /* Element `index` of a tensor of bool or of an 8- to 64-bit integer type. */
 int64_t fr_value_int(const fr_value *tensor, size_t index);
 

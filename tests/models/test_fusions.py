@@ -2,7 +2,7 @@
 
 import pytest
 
-from bench import cache, catalogue
+from bench import cache, catalogue, deployed
 from bench.sources import Export
 
 EXPECTED = {
@@ -16,15 +16,23 @@ EXPECTED = {
     "silero_vad": {"Conv": 12, "Linear": 4, "Cast": 0, "ConstantOfShape": 0},
     "ppocr_det": {"Conv": 59, "ConvBlock": 13, "Chain": 8, "Gelu": 0, "Transpose": 1},
     "ppocr_rec": {"Attention": 2, "LayerNormalization": 5, "BatchNormalization": 0, "Erf": 0},
+    "minilm_int8": {"IntegerMatMul": 36, "Attention": 6, "DynamicQuantizeLinear": 24, "Gelu": 0},
+    "resnet50_qdq": {"IntegerConv": 53, "QuantizeLinear": 2, "DequantizeLinear": 2, "Chain": 0},
+    "resnet50_qlinear": {"IntegerConv": 53, "QuantizeLinear": 2, "DequantizeLinear": 2, "Chain": 0},
+    "mobilenetv2_qdq": {"IntegerConv": 52, "QuantizeLinear": 2, "DequantizeLinear": 2, "Chain": 0},
+    "minilm_float16": {"Linear": 36, "Attention": 6, "LayerNormalization": 13, "Transpose": 0},
+    "resnet50_float16": {"Conv": 53, "Relu": 0, "Add": 0, "Transpose": 1},
 }
 
 
 def parameter(model):
-    marks = [pytest.mark.full] if isinstance(model.source, Export) else []
+    marks = [pytest.mark.full] if isinstance(model.source, Export | deployed.Converted) else []
     return pytest.param(model, id=model.name, marks=marks)
 
 
-@pytest.mark.parametrize("model", [parameter(model) for model in catalogue.MODELS])
+@pytest.mark.parametrize(
+    "model", [parameter(model) for model in catalogue.MODELS + deployed.MODELS]
+)
 def test_steps(model, program_steps):
     try:
         steps = program_steps(model.fetch())

@@ -104,7 +104,7 @@ static void session_dealloc(PyObject *self) {
 
 /* ---- Running ---- */
 
-/* The arguments of one fr_session_run. The five arrays share the allocation at `holds`. */
+/* The arguments of one fr_session_run. The six arrays share the allocation at `holds`. */
 typedef struct call {
     PyObject *feed_items;  /* a private list of (name, value) */
     PyObject *asked_names; /* a tuple; empty for all outputs */
@@ -114,8 +114,8 @@ typedef struct call {
     fr_feed *feeds;
     const char **output_names;
     const char **output_devices;
-    fr_value **outputs;
-    PyObject *asked_devices; /* a borrowed tuple, or NULL */
+    fr_value **outputs, **targets;
+    PyObject *asked_devices, *target_feeds; /* borrowed tuples, or NULL */
 } call;
 
 static PyObject *names_to_tuple(PyObject *names) {
@@ -148,7 +148,7 @@ static bool call_init(call *c, const fr_session *session, PyObject *names, PyObj
 
     c->holds =
         PyMem_Calloc(1, feed_count * (sizeof *c->holds + sizeof *c->feeds) +
-                            output_count * (2 * sizeof *c->output_names + sizeof *c->outputs));
+                            output_count * 2 * (sizeof *c->output_names + sizeof *c->outputs));
     if (!c->holds) {
         PyErr_NoMemory();
         return false;
@@ -157,6 +157,7 @@ static bool call_init(call *c, const fr_session *session, PyObject *names, PyObj
     c->output_names = (const char **)(c->feeds + feed_count);
     c->output_devices = c->output_names + output_count;
     c->outputs = (fr_value **)(c->output_devices + output_count);
+    c->targets = c->outputs + output_count;
     c->feed_count = feed_count;
     c->output_count = output_count;
     return true;
@@ -191,6 +192,13 @@ static bool call_bind(call *c, const module_state *state, PyObject *convert) {
                                     &c->feeds[i]))
             return false;
     }
+    for (size_t i = 0; c->target_feeds && i < c->output_count; i++) {
+        PyObject *item = PyTuple_GetItem(c->target_feeds, (Py_ssize_t)i);
+        const size_t feed = item ? (size_t)PyLong_AsSsize_t(item) : 0;
+        if (PyErr_Occurred())
+            return false;
+        c->targets[i] = feed < c->feed_count ? (fr_value *)c->feeds[feed].value : NULL;
+    }
     return true;
 }
 
@@ -199,16 +207,18 @@ static PyObject *call_run(call *c, const module_state *state, fr_session *sessio
     const char *const *names = PyTuple_Size(c->asked_names) ? c->output_names : NULL;
     fr_error err;
     PyThreadState *thread = PyEval_SaveThread();
-    const fr_status status = fr_session_run_on(session, options, c->feeds, c->feed_count, names,
-                                               c->asked_devices ? c->output_devices : NULL,
-                                               c->output_count, c->outputs, &err);
+    const fr_status status =
+        fr_session_run_into(session, options, c->feeds, c->feed_count, names,
+                            c->asked_devices ? c->output_devices : NULL,
+                            c->target_feeds ? c->targets : NULL, c->output_count, c->outputs, &err);
     PyEval_RestoreThread(thread);
     if (status != FR_OK) /* what a signal handler raised comes first */
         return PyErr_Occurred() ? NULL : raise_error(state, &err);
 
     PyObject *results = PyList_New(0);
     for (size_t i = 0; results && i < c->output_count; i++) {
-        if (!append_new(results, output_to_python(state, c->outputs[i])))
+        if (!append_new(results, c->targets[i] ? Py_NewRef(Py_None)
+                                               : output_to_python(state, c->outputs[i])))
             Py_CLEAR(results);
         c->outputs[i] = NULL;
     }
@@ -216,13 +226,14 @@ static PyObject *call_run(call *c, const module_state *state, fr_session *sessio
 }
 
 static PyObject *session_run(PyObject *self, PyObject *const *args, Py_ssize_t count) {
-    if (count != 4 && count != 5)
-        return PyErr_Format(PyExc_TypeError, "run takes 4 or 5 arguments, not %zd", count);
+    if (count != 4 && count != 6)
+        return PyErr_Format(PyExc_TypeError, "run takes 4 or 6 arguments, not %zd", count);
     const module_state *state = PyType_GetModuleState(Py_TYPE(self));
     const fr_run_options *options = control_unwrap(state, args[3]);
     if (!options)
         return NULL;
-    call c = {.asked_devices = count == 5 ? args[4] : NULL};
+    call c = {.asked_devices = count == 6 ? args[4] : NULL,
+              .target_feeds = count == 6 ? args[5] : NULL};
     PyObject *results = NULL;
     if (call_init(&c, session_of(self), args[0], args[1]) && call_bind(&c, state, args[2]))
         results = call_run(&c, state, session_of(self), options);

@@ -1,7 +1,7 @@
 """IOBinding: inputs and outputs that are named once and serve many runs."""
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -127,14 +127,27 @@ class IOBinding:
         self._places[name] = device_name_of(target and target._contents)
         self._latest.pop(name, None)
 
+    def _target_feeds(self) -> tuple[int, ...]:
+        """For each output, the position of the input that is bound to the same memory, or -1."""
+        if not any(self._targets.values()):
+            return (-1,) * len(self._targets)
+        positions = {_memory_of(value): i for i, value in enumerate(self._feed.values())}
+        positions[None] = -1
+        memories = (_memory_of(target and target._contents) for target in self._targets.values())
+        return tuple(positions.get(memory, -1) for memory in memories)
+
     def _run(self, session: "InferenceSession", run_options: RunOptions | None) -> None:
         """As in ONNX Runtime, every failure is a RuntimeError."""
         try:
             if not self._targets:
                 raise ValueError("At least one output should be requested.")
-            places = tuple(self._places.values())
-            outputs = session._sess.run(tuple(self._targets), self._feed, run_options, places)
-            self._latest = deliver(self._targets, outputs)
+            places, feeds = tuple(self._places.values()), self._target_feeds()
+            outputs = session._sess.run(
+                tuple(self._targets), self._feed, run_options, places, feeds
+            )
+            left = [i for i, feed in enumerate(feeds) if feed < 0]
+            targets = list(self._targets.items())
+            self._latest = deliver(dict(targets[i] for i in left), [outputs[i] for i in left])
         except _RUN_ERRORS as error:
             raise RuntimeError(f"Error in execution: {error}") from None
 
@@ -161,6 +174,13 @@ def deliver(targets: Mapping[str, OrtValue | None], outputs: list[Any]) -> dict[
     for array, output in copies:
         copy_tensor(array, output)
     return others
+
+
+def _memory_of(value: object) -> Hashable:
+    """Equal for two arrays of one form and address that the library can write where they lie."""
+    if not isinstance(value, np.ndarray) or not value.flags.carray or not value.dtype.isnative:
+        return None
+    return (value.ctypes.data, value.shape, value.dtype) if value.dtype.kind == "f" else None
 
 
 def _form(value: object) -> str:

@@ -44,11 +44,14 @@ class Session:
         convert: Callable[[str, object], Value | None],
         control: RunControl | None,
         devices: tuple[str, ...] = ...,
+        target_feeds: tuple[int, ...] = ...,
         /,
     ) -> list[Any]:
         """Run the model. `convert` gets each feed that cannot be read where it lies.
 
         `devices` has a name for each output. One that is on a device comes as a Value.
+        `target_feeds` goes with it, and has for each output -1, or the position of a feed to write
+        it into; such an output comes as None.
         """
 
     def end_profiling(self) -> str: ...

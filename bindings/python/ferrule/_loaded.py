@@ -62,13 +62,15 @@ class LoadedModel:
         feed: Mapping[str, Any],
         options: RunOptions | None,
         devices: tuple[str, ...] = (),
+        target_feeds: tuple[int, ...] = (),
     ) -> list[Any]:
-        """`devices` has the library's name for the place of each output, unless it is empty."""
+        """The last two are as in `_core.Session.run`, unless they are empty."""
         control = None if options is None else control_of(options)
         try:
             if not devices:
                 return self.core.run(names, feed, self.convert_feed, control)
-            outputs = self.core.run(names, feed, self.convert_feed, control, devices)
+            targets = target_feeds or (-1,) * len(devices)
+            outputs = self.core.run(names, feed, self.convert_feed, control, devices, targets)
         except InvalidArgument:
             self.require_inputs(feed)  # only now, so that a good run does not pay for it
             raise

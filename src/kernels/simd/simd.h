@@ -47,6 +47,12 @@ FR_INLINE vi32 vi32_small_total(vi32 partial) {
 #define BYTE_DOT_OFFSET 0
 #endif
 
+/* Fetches memory some way past an address, which need not be part of any object. */
+FR_INLINE void prefetch_past(const void *address, size_t distance_bytes) {
+    __builtin_prefetch(
+        (const void *)((uintptr_t)address + distance_bytes)); // NOLINT(performance-no-int-to-ptr)
+}
+
 /* The first `count` lanes, all of them if `count` is VF32_LANES or more. */
 FR_INLINE vf32 vf32_load_upto(const float *source, size_t count) {
     return count >= VF32_LANES ? vf32_load(source) : vf32_load_n(source, count);

@@ -317,6 +317,7 @@ const fr_op fr_op_tensor_scatter = {
     .inputs = {2, 3},
     .outputs = {1, 1},
     .traits = FR_OP_IN_PLACE,
+    .state_inputs = FR_INPUT(0),
     .attrs_size = sizeof(cache_attrs),
     .parse = cache_parse,
     .infer = cache_infer,

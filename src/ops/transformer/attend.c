@@ -30,6 +30,10 @@
 /* Up to this many queries to a head, as in decoding, K and V are read in place. */
 #define MOST_THIN_ROWS 6
 
+/* A mask at or below the first hides a key, beside one whose mask is above the second. */
+#define HIDING_BIAS (-1e30F)
+#define SHOWING_BIAS (-1e15F)
+
 typedef struct query_state {
     size_t head, index;
     fr_key_range visible;
@@ -53,6 +57,9 @@ typedef struct schedule {
     size_t block_rows, row_blocks, block_keys;
     bool is_thin;
     buffers *buffers; /* by thread */
+    /* If not NULL, how many keys the mask leaves each query, by these strides. */
+    const size_t *key_counts;
+    fr_head_strides count_strides;
 } schedule;
 
 typedef struct block {
@@ -76,14 +83,16 @@ static size_t length_of(fr_key_range range) {
     return range.end - range.begin;
 }
 
-/* The keys to be scored for some rows, whose ranges only ever move forwards. */
+/* The keys to be scored for some rows, whose ranges only ever begin later. */
 static fr_key_range keys_for_rows(const block *b, size_t first_row, size_t rows) {
     const query_state *states = b->memory.states + first_row;
     if (b->s->a->scores)
         return (fr_key_range){0, b->s->a->k.rows};
     const size_t begin = states[0].visible.begin;
-    return (fr_key_range){begin - begin % b->s->kernels->gemm->tile_columns,
-                          states[rows - 1].visible.end};
+    size_t end = 0;
+    for (size_t row = 0; row < rows; row++)
+        end = FR_MAX(end, states[row].visible.end);
+    return (fr_key_range){begin - begin % b->s->kernels->gemm->tile_columns, end};
 }
 
 /* ---- The two products ---- */
@@ -273,6 +282,9 @@ static void start_query(const block *b, size_t row, size_t head, size_t index) {
                                           .visible = fr_visible_keys(a, b->batch, index),
                                           .top = sink,
                                           .sum = sink == -INFINITY ? 0.0F : 1.0F};
+    if (b->s->key_counts)
+        b->memory.states[row].visible.end =
+            b->s->key_counts[fr_head_offset(b->s->count_strides, b->batch, head, index)];
     const size_t depth = a->q.columns, step = a->q.strides.column;
     const float *q = (const float *)a->q.data + fr_head_offset(a->q.strides, b->batch, head, index);
     float *scaled = b->memory.queries + row * depth;
@@ -375,6 +387,36 @@ static void choose_blocks(schedule *s, size_t thread_count) {
     s->row_blocks = fr_ceil_div(s->head_rows, s->block_rows);
 }
 
+static float bias_at(const fr_score_mask *mask, size_t index) {
+    if (mask->kind == FR_MASK_ADDS)
+        return ((const float *)mask->data)[index];
+    const bool is_set = ((const uint8_t *)mask->data)[index];
+    return is_set == (mask->kind == FR_MASK_FILLS_TRUE) ? mask->fill : 0;
+}
+
+/* Causality and padding usually come as a mask, which all heads share. The keys that it hides at
+ * the end of a row need no scores. */
+static bool count_shown_keys(fr_call *call, schedule *s) {
+    const fr_attention *a = s->a;
+    const fr_score_mask *mask = &a->masks[0];
+    if (a->mask_count != 1 || mask->strides.head || !mask->strides.column || a->scores ||
+        a->is_causal || a->window || a->extents || a->k.rows <= KEY_BLOCK_UNIT / 2)
+        return true;
+    const size_t batches = mask->strides.batch ? a->q.batches : 1;
+    const size_t rows = mask->strides.row ? a->q.rows : 1;
+    size_t *counts = FR_SCRATCH(call, size_t, batches *rows);
+    for (size_t i = 0; counts && i < batches * rows; i++) {
+        const size_t start = fr_head_offset(mask->strides, i / rows, 0, i % rows);
+        size_t count = a->k.rows;
+        while (count && bias_at(mask, start + count - 1) <= HIDING_BIAS)
+            count--;
+        counts[i] = count && bias_at(mask, start + count - 1) > SHOWING_BIAS ? count : a->k.rows;
+    }
+    s->key_counts = counts;
+    s->count_strides = (fr_head_strides){.batch = batches > 1 ? rows : 0, .row = rows > 1};
+    return counts != NULL;
+}
+
 static float *matrix(fr_call *call, size_t rows, size_t columns) {
     return FR_SCRATCH(call, float, fr_size_mul(rows, columns));
 }
@@ -411,6 +453,8 @@ fr_status fr_attend(fr_call *call, const fr_attention *attention) {
     s.head_rows = s.group * q->rows;
     s.is_thin = s.head_rows <= MOST_THIN_ROWS && k->strides.column == 1 && v->strides.column == 1;
     choose_blocks(&s, thread_count);
+    if (!count_shown_keys(call, &s))
+        return fr_out_of_memory(call->err);
     for (size_t thread = 0; thread < thread_count; thread++)
         if (!s.buffers || !allocate_buffers(call, &s, &s.buffers[thread]))
             return fr_out_of_memory(call->err);

@@ -269,15 +269,17 @@ static fr_status update_cache(fr_call *call, const step *s, const fr_value *past
         cache = fr_heads_of(present, 0);
     else
         FR_TRY(fr_heads_allocate(call, &cache));
+    const bool is_in_place = past && past->data == cache.data;
     for (size_t batch = 0; batch < x->batches; batch++) {
         const size_t kept = s->sequences[batch].kept, added = s->sequences[batch].added;
         const fr_heads rows = fr_heads_batch(cache, batch);
-        if (kept)
+        if (kept && !is_in_place)
             fr_heads_copy(call->pool, rows,
                           fr_heads_rows(fr_heads_batch(fr_heads_of(past, 0), batch), 0, kept));
         fr_heads_copy(call->pool, fr_heads_rows(rows, kept, added),
                       fr_heads_rows(fr_heads_batch(*x, batch), 0, added));
-        fr_heads_clear(fr_heads_rows(rows, kept + added, rows.rows - kept - added));
+        if (!is_in_place)
+            fr_heads_clear(fr_heads_rows(rows, kept + added, rows.rows - kept - added));
     }
     *x = fr_heads_rows(cache, 0, s->total_length);
     return FR_OK;
@@ -339,6 +341,8 @@ const fr_op fr_op_group_query_attention = {
     .inputs = {1, INPUT_COUNT},
     .outputs = {1, OUTPUT_COUNT},
     .shape_inputs = FR_INPUT(TOTAL_LENGTH),
+    .state_inputs = FR_INPUT(PAST_KEY) | FR_INPUT(PAST_VALUE),
+    .first_state_output = PRESENT_KEY,
     .attrs_size = sizeof(group_attrs),
     .parse = group_parse,
     .infer = group_infer,

@@ -3,7 +3,8 @@
  *     MatMul(q, k) -> scalar factors -> masks -> Softmax -> NaN to zero -> MatMul(., v)
  *
  * The middle steps but Softmax are optional. Scalar factors on q and k go into the scale, and
- * transpositions of q, k, v and the result into strides. Matching runs backwards from the end. */
+ * transpositions of q, k, v and the result into strides. On the CPU, heads of k and v that are
+ * repeated for several queries are read in place. Matching runs backwards from the end. */
 #include <math.h>
 #include <string.h>
 
@@ -140,6 +141,47 @@ static bool match_operand(match *m, int input, fr_edge *edge) {
     return true;
 }
 
+/* The heads behind an operand that is made by Unsqueeze, Expand and Reshape:
+ * [b, h, n, d] -> [b, h, 1, n, d] -> [b, h, repeats, n, d] -> [b, h repeats, n, d].
+ * Exporters take b and n for these from other tensors, so they cannot be proved equal. */
+static fr_edge *unrepeated(const match *m, int input, int64_t *repeats) {
+    const fr_edge *edge = m->inputs[input];
+    const fr_node *merging = made_by(m, edge, "Reshape");
+    const fr_node *expand = merging ? made_by(m, fr_node_input(merging, 0), "Expand") : NULL;
+    const fr_node *unsqueeze = expand ? made_by(m, fr_node_input(expand, 0), "Unsqueeze") : NULL;
+    if (!unsqueeze || m->fused.operands[input].axes[1] != 1)
+        return NULL;
+    fr_edge *source = fr_node_input(unsqueeze, 0);
+    const fr_info *x = &source->info, *narrow = &unsqueeze->outputs[0]->info;
+    const fr_info *wide = &expand->outputs[0]->info, *y = &edge->info;
+    if (x->rank != 4 || narrow->rank != 5 || wide->rank != 5 || y->rank != 4)
+        return NULL;
+    const int64_t heads = fr_dim_or(x->dims[1], 0), depth = fr_dim_or(x->dims[3], 0);
+    *repeats = fr_dim_or(wide->dims[2], 0);
+    bool fits = heads > 0 && heads <= FR_MOST_HEADS && *repeats > 1 && *repeats <= FR_MOST_HEADS &&
+                fr_dim_is(narrow->dims[2], 1) && fr_dim_is(wide->dims[1], heads) &&
+                fr_dim_is(y->dims[1], heads * *repeats) && depth && fr_dim_is(y->dims[3], depth);
+    for (int axis = 0; axis < 4; axis++) {
+        const int place = axis + (axis > 1);
+        fits &= fr_dim_same(x->dims[axis], narrow->dims[place]) &&
+                !fr_dim_differ(x->dims[axis], wide->dims[place]) &&
+                (axis == 1 || !fr_dim_differ(x->dims[axis], y->dims[axis]));
+    }
+    return fits ? source : NULL;
+}
+
+static void share_heads(match *m) {
+    int64_t key_repeats, value_repeats;
+    fr_edge *keys = unrepeated(m, FR_FUSED_KEY, &key_repeats);
+    fr_edge *values = unrepeated(m, FR_FUSED_VALUE, &value_repeats);
+    if (!keys || !values || key_repeats != value_repeats ||
+        !fr_dim_same(keys->info.dims[1], values->info.dims[1]))
+        return;
+    m->inputs[FR_FUSED_KEY] = keys;
+    m->inputs[FR_FUSED_VALUE] = values;
+    m->fused.head_repeats = key_repeats;
+}
+
 /* ---- Scores ---- */
 
 static bool match_product(match *m, fr_edge *scores) {
@@ -260,6 +302,8 @@ fr_status fr_fuse_attention_at(fr_node *node, fr_dtype dtype, int64_t most_depth
     const bool matches = fr_node_is(node, "MatMul") && match_attention(&m) &&
                          is_no_deeper(&m, FR_FUSED_QUERY, most_depth) &&
                          is_no_deeper(&m, FR_FUSED_VALUE, most_depth);
+    if (matches && node->provider == &fr_cpu_provider)
+        share_heads(&m);
     return matches ? replace(&m, err) : FR_OK;
 }
 

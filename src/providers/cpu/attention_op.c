@@ -28,6 +28,9 @@ static fr_status fused_infer(fr_inference *inference) {
     FR_TRY(operand_shape(inference, FR_FUSED_QUERY, &shape));
     FR_TRY(operand_shape(inference, FR_FUSED_KEY, &key));
     FR_TRY(operand_shape(inference, FR_FUSED_VALUE, &value));
+    if (fused->head_repeats)
+        key.dims[1] = value.dims[1] =
+            fr_dim_mul(inference->symbols, key.dims[1], fr_dim_of(fused->head_repeats));
     FR_TRY(multiply_shapes(inference, &shape, &key));
     const int rank = fused->output.rank;
     for (int i = FR_FUSED_FIRST_MASK; i < FR_FUSED_FIRST_MASK + (int)fused->mask_count; i++) {

@@ -16,6 +16,7 @@ typedef struct fr_axis_order {
 
 typedef struct fr_fused_attention {
     fr_axis_order operands[FR_FUSED_FIRST_MASK], output;
+    int64_t head_repeats; /* if not 0, each head of the key and value stands for this many */
     double scale;
     fr_score_mask masks[FR_MOST_SCORE_MASKS]; /* their kinds and fills */
     size_t mask_count;

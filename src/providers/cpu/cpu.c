@@ -25,6 +25,7 @@ static const fr_pass fast_precision = {"FastPrecision", FR_LEVEL_EXTENDED,
 
 static const fr_pass passes[] = {
     {"AttentionFusion", FR_LEVEL_EXTENDED, .run = fr_cpu_fuse_attention},
+    {"RotationFusion", FR_LEVEL_EXTENDED, .rewrite = fr_cpu_fuse_rotation},
     {"QuantizedFusion", FR_LEVEL_EXTENDED, .rewrite = fr_cpu_lower_quantized},
     {"QuantizedFusion", FR_LEVEL_EXTENDED, .rewrite = fr_cpu_absorb_quantizer},
     {"LinearLowering", FR_LEVEL_EXTENDED, .rewrite = fr_cpu_make_linear},

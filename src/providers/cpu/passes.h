@@ -33,6 +33,8 @@ fr_status fr_move_channels_last(fr_node *node, fr_dtypes dtypes, fr_error *err);
 /* Turns a MatMul or Gemm with constant weights into fr_op_linear. */
 fr_status fr_cpu_make_linear(fr_node *node, fr_error *err);
 
+fr_status fr_cpu_fuse_rotation(fr_node *node, fr_error *err);
+
 fr_status fr_cpu_take_narrow_weights(fr_node *node, fr_error *err);
 
 /* The three steps that quantized.c describes. The last needs the final layout. */
