@@ -74,5 +74,8 @@ static void FR_KERNEL(gemm_widen_halves)(float *wide, const uint16_t *rows, size
 const fr_half_gemm_kernels FR_KERNEL(fr_half_gemm_kernels) = {
     .strip = {{STRIP(f16, 1), STRIP(f16, 2), STRIP(f16, 3)},
               {STRIP(bf16, 1), STRIP(bf16, 2), STRIP(bf16, 3)}},
+#if defined(__F16C__) || defined(__aarch64__)
+    .converts_f16 = true,
+#endif
     .widen = FR_KERNEL(gemm_widen_halves),
 };

@@ -12,6 +12,8 @@ typedef struct fr_half_gemm_kernels {
     /* By whether the weights are bfloat16 and not float16, and by the number of rows less one. */
     void (*strip[2][FR_HALF_GEMM_MOST_ROWS])(const fr_gemm_strip *strip);
 
+    bool converts_f16; /* in one instruction */
+
     void (*widen)(float *wide, const uint16_t *rows, size_t row_count, bool is_brain);
 } fr_half_gemm_kernels;
 

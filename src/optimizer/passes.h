@@ -43,6 +43,10 @@ fr_status fr_simplify(fr_graph *graph, fr_workspace *workspace, fr_folding foldi
 /* Whether the node is a DequantizeLinear, of either domain. False for NULL. */
 bool fr_dequantizes(const fr_node *node);
 
+/* Whether quantised weights are a matrix that MatMulNBits could hold, and large enough to matter.
+ */
+bool fr_suits_blocks(const fr_value *weights);
+
 /* Whether the node widens a constant that a product could read as it is. */
 bool fr_widens_weights(const fr_node *node);
 

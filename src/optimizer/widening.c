@@ -27,6 +27,19 @@ fr_edge *fr_narrow_source(const fr_edge *edge) {
                : NULL;
 }
 
+bool fr_suits_blocks(const fr_value *weights) {
+    const fr_dtypes narrow =
+        FR_ONLY(FR_INT4) | FR_ONLY(FR_UINT4) | FR_ONLY(FR_INT8) | FR_ONLY(FR_UINT8);
+    return weights->rank == 2 && weights->count >= FR_LEAST_NARROW_WEIGHTS &&
+           weights->count <= INT32_MAX && fr_dtype_in(weights->dtype, narrow);
+}
+
+/* A product reads quantised weights if its input is quantised too, or if they make blocks. */
+static bool takes_quantized(const fr_node *product, const fr_value *weights) {
+    return fr_dequantizes(fr_node_input(product, 0)->producer) ||
+           (fr_node_is(product, "MatMul") && fr_suits_blocks(weights));
+}
+
 bool fr_widens_weights(const fr_node *node) {
     const bool dequantizes = fr_dequantizes(node) && fr_node_input(node, 0)->constant;
     if (!dequantizes && !(fr_node_is(node, "Cast") && fr_narrow_source(node->outputs[0])))
@@ -34,7 +47,7 @@ bool fr_widens_weights(const fr_node *node) {
     FR_EACH_USE (use, node->outputs[0]) {
         const bool is_first = use == use->node->inputs;
         if (is_product(use->node) && !is_first &&
-            (!dequantizes || fr_dequantizes(fr_node_input(use->node, 0)->producer)))
+            (!dequantizes || takes_quantized(use->node, fr_node_input(node, 0)->constant)))
             return true;
         if (!dequantizes && is_first && use->node->op == &fr_op_gather)
             return true;

@@ -1,6 +1,7 @@
 """Quantised graphs run on integer kernels. With scales that are powers of two nothing rounds but
 the quantisers, so they must give the very bytes of the graph as it is written."""
 
+import ml_dtypes
 import numpy as np
 import pytest
 from harness import LEVELS, make_model, normal, onnxruntime_oracle, session
@@ -149,6 +150,29 @@ def test_qlinear_convolutions_take_their_sum(program_steps):
     operands = *conv(x, g.scaling(-3, np.uint8)), *conv(x, g.scaling(-2, np.uint8))
     y = g.add("QLinearAdd", *operands, *g.scaling(-1, np.uint8), domain="com.microsoft")
     assert g.check(program_steps, y) == {"IntegerConv": 2, "Transpose": 1}
+
+
+@pytest.mark.parametrize("dtype", [ml_dtypes.int4, ml_dtypes.uint4, np.int8, np.uint8])
+@pytest.mark.parametrize("has_zero_point", [False, True])
+@pytest.mark.parametrize(
+    ("shape", "attrs", "operator"),
+    [
+        ([], {}, "MatMulNBits"),
+        ([230], {}, "MatMulNBits"),
+        ([10, 230], {"axis": 0, "block_size": 32}, "MatMulNBits"),
+        ([13, 230], {"axis": 0, "block_size": 24}, "MatMul"),
+        ([301, 8], {"axis": 1, "block_size": 32}, "MatMul"),
+        ([301], {"axis": 0}, "MatMul"),
+    ],
+)
+def test_weights_alone_stay_quantized(program_steps, dtype, has_zero_point, shape, attrs, operator):
+    g = Graph(0)
+    operands = [draw_integers(g.rng, [301, 230], dtype)]
+    operands.append((2.0 ** g.rng.integers(-3, 0, shape)).astype(np.float32))
+    operands += [draw_integers(g.rng, shape, dtype)] * has_zero_point
+    x = g.feed(np.rint(normal(g.rng, 2 + 7 * has_zero_point, 301)))
+    y = g.add("MatMul", x, g.add("DequantizeLinear", *operands, **attrs))
+    assert g.check(program_steps, y) == {operator: 1}
 
 
 def along_the_depth(g):

@@ -39,16 +39,17 @@ static void survey_pieces(const void *context, size_t begin, size_t end, size_t 
 }
 
 /* The type of 16 bits that holds every element exactly, if there is one. */
-static fr_dtype narrow_dtype(fr_pool *pool, const fr_value *weights) {
+static fr_dtype narrow_dtype(const fr_preparer *preparer, const fr_value *weights) {
     if (weights->dtype != FR_FLOAT32)
         return fr_dtype_in(weights->dtype, FR_HALVES) ? weights->dtype : FR_UNDEFINED;
     static const fr_dtype candidates[] = {FR_BFLOAT16, FR_FLOAT16};
-    for (size_t i = 0; i < FR_COUNT_OF(candidates); i++) {
+    const size_t count = preparer->kernels->half_gemm->converts_f16 ? 2 : 1;
+    for (size_t i = 0; i < count; i++) {
         atomic_bool fails = false;
         const survey s = {weights, candidates[i], &fails};
         survey_pieces(&s, 0, 1, 0); /* which most weights fail, with no thread woken */
         if (!fails)
-            fr_parallel(pool, fr_ceil_div(weights->count, PIECE_COUNT), PIECE_COUNT / 2,
+            fr_parallel(preparer->pool, fr_ceil_div(weights->count, PIECE_COUNT), PIECE_COUNT / 2,
                         survey_pieces, &s);
         if (!fails)
             return candidates[i];
@@ -120,7 +121,7 @@ fr_status fr_pack_constant_narrowly(fr_preparer *preparer, int input, fr_weights
     const fr_value *constant = fr_prepare_constant(preparer, input);
     const fr_dtype half =
         constant && constant->count >= FR_LEAST_NARROW_WEIGHTS && weights.groups <= 1
-            ? narrow_dtype(preparer->pool, constant)
+            ? narrow_dtype(preparer, constant)
             : FR_UNDEFINED;
     if (!half)
         return fr_pack_constant(preparer, input, weights, packed);

@@ -28,6 +28,7 @@ static const fr_pass passes[] = {
     {"RotationFusion", FR_LEVEL_EXTENDED, .rewrite = fr_cpu_fuse_rotation},
     {"QuantizedFusion", FR_LEVEL_EXTENDED, .rewrite = fr_cpu_lower_quantized},
     {"QuantizedFusion", FR_LEVEL_EXTENDED, .rewrite = fr_cpu_absorb_quantizer},
+    {"NarrowWeights", FR_LEVEL_EXTENDED, .rewrite = fr_cpu_keep_weights_quantized},
     {"LinearLowering", FR_LEVEL_EXTENDED, .rewrite = fr_cpu_make_linear},
     {"ChannelsLast", FR_LEVEL_LAYOUT, .rewrite = fr_cpu_move_channels_last},
     {"NarrowWeights", FR_LEVEL_EXTENDED, .rewrite = fr_cpu_take_narrow_weights},

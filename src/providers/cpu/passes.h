@@ -35,6 +35,7 @@ fr_status fr_cpu_make_linear(fr_node *node, fr_error *err);
 
 fr_status fr_cpu_fuse_rotation(fr_node *node, fr_error *err);
 
+fr_status fr_cpu_keep_weights_quantized(fr_node *node, fr_error *err);
 fr_status fr_cpu_take_narrow_weights(fr_node *node, fr_error *err);
 
 /* The three steps that quantized.c describes. The last needs the final layout. */
