@@ -301,12 +301,14 @@ fr_gpu_fold fr_emit_sum(fr_gpu_kernel *k, fr_term_type type, int64_t count) {
     return fr_emit_fold(k, FR_DO_ADD, fr_emit_literal(k, type, 0), count);
 }
 
-/* Kahan's summation, but for keeping an infinite total from becoming NaN. */
+/* Kahan's summation, but for keeping an infinite total from becoming NaN. The factor of 1 is a
+ * uniform, lest a shader's compiler cancel the correction. */
 static fr_term add_carefully(fr_gpu_kernel *k, fr_gpu_fold fold, fr_term term) {
     const fr_term corrected = fr_emit(k, FR_DO_SUB, term, fold.excess);
     const fr_term total = fr_emit(k, FR_DO_ADD, fold.total, corrected);
+    const fr_term rounded = fr_emit(k, FR_DO_MUL, total, fr_emit_real(k, 1));
     const fr_term excess =
-        fr_emit(k, FR_DO_SUB, fr_emit(k, FR_DO_SUB, total, fold.total), corrected);
+        fr_emit(k, FR_DO_SUB, fr_emit(k, FR_DO_SUB, rounded, fold.total), corrected);
     const fr_term is_finite =
         fr_emit_with(k, FR_DO_LESS, fr_emit_unary(k, FR_DO_ABS, excess), INFINITY);
     fr_emit_assign(k, fold.excess, fr_emit_select(k, is_finite, excess, fold.excess));

@@ -1,4 +1,4 @@
-// What every shader has: its entry point, and what WGSL lacks of C's types and functions.
+// What every shader has: its entry point, and what WGSL lacks of C's types.
 @compute @workgroup_size(THREADS)
 fn run(@builtin(workgroup_id) id: vec3u, @builtin(num_workgroups) counts: vec3u,
        @builtin(local_invocation_index) lane: u32) {
@@ -26,6 +26,7 @@ const INFINITY = 0x7F800000u;
 const NAN = 0x7FC00000u;
 fn magnitude_bits(x: f32) -> u32 { return bitcast<u32>(x) & 0x7FFFFFFF; }
 fn is_nan(x: f32) -> bool { return magnitude_bits(x) > INFINITY; }
+fn is_finite(x: f32) -> bool { return magnitude_bits(x) < INFINITY; }
 fn equal(a: f32, b: f32) -> bool { return (a == b) & !is_nan(a) & !is_nan(b); }
 fn least(a: f32, b: f32) -> f32 { return select(select(min(a, b), b, is_nan(b)), a, is_nan(a)); }
 fn greatest(a: f32, b: f32) -> f32 { return select(select(max(a, b), b, is_nan(b)), a, is_nan(a)); }
@@ -68,50 +69,6 @@ fn real_remainder(a: f32, b: f32) -> f32 {
         if rest >= part { rest -= part; }
     }
     return select(rest, -rest, a < 0);
-}
-
-fn power(x: f32, y: f32) -> f32 {
-    if equal(y, 0.0) || equal(x, 1.0) { return 1.0; }
-    let size = select(pow(abs(x), y), select(real(INFINITY), 0.0, y > 0), equal(x, 0.0));
-    if is_nan(x) || is_nan(y) || (x < 0 && magnitude_bits(x) != INFINITY && trunc(y) != y) {
-        return real(NAN);
-    }
-    return select(size, -size, x < 0 && abs(y - trunc(y / 2) * 2) == 1);
-}
-
-fn angle(y: f32, x: f32) -> f32 { return select(atan2(y, x), real(NAN), is_nan(x) | is_nan(y)); }
-
-fn expm1(x: f32) -> f32 {
-    let series = x * (1 + x / 2 * (1 + x / 3 * (1 + x / 4 * (1 + x / 5 * (1 + x / 6)))));
-    return select(exp(x) - 1, series, abs(x) < 0.25);
-}
-
-fn log1p(x: f32) -> f32 {
-    let s = x / (2 + x);
-    let series = 2 * s * (1 + s * s * (1.0 / 3 + s * s * (1.0 / 5 + s * s / 7)));
-    return select(log(1 + x), series, abs(x) < 0.25);
-}
-
-// The built-in one overflows on some GPUs, and loses the digits of a small argument.
-fn steady_tanh(x: f32) -> f32 {
-    let e = expm1(2 * least(greatest(x, -10.0), 10.0));
-    return e / (e + 2);
-}
-
-// A Chebyshev fit with a relative error of about 1e-7.
-fn erfc(x: f32) -> f32 {
-    let t = 1 / (1 + 0.5 * abs(x));
-    let highest = 1.48851587 + t * (-0.82215223 + t * 0.17087277);
-    let high = 0.27886807 + t * (-1.13520398 + t * highest);
-    let fit = 1.00002368 + t * (0.37409196 + t * (0.09678418 + t * (-0.18628806 + t * high)));
-    let tail = t * exp(-x * x - 1.26551223 + t * fit);
-    return select(tail, 2 - tail, x < 0);
-}
-
-fn erf(x: f32) -> f32 {
-    let s = x * x;
-    let series = 1.12837917 * x * (1 - s * (1.0 / 3 - s * (0.1 - s * (1.0 / 42 - s / 216))));
-    return select(1 - erfc(x), series, abs(x) < 0.4);
 }
 
 // ---- Integers of 64 bits, as their low and high words ----

@@ -46,7 +46,7 @@ static const fr_gpu_dialect dialect = {
             [FR_DO_SUB] = {"$a - $b", [FR_TERM_I64] = "long_add($a, long_neg($b))"},
             [FR_DO_MIN] = {"least($a, $b)", "min($a, $b)", "long_min($a, $b)"},
             [FR_DO_MAX] = {"greatest($a, $b)", "max($a, $b)", "long_max($a, $b)"},
-            [FR_DO_DIV] = {"$a / $b", [FR_TERM_I64] = "long_div($a, $b)"},
+            [FR_DO_DIV] = {"divide($a, $b)", "$a / $b", "long_div($a, $b)"},
             [FR_DO_REMAINDER] = {"real_remainder($a, $b)", "$a - $a / $b * $b",
                                  "long_add($a, long_neg(long_mul(long_div($a, $b), $b)))"},
             [FR_DO_POW] = {"power($a, $b)"},
@@ -67,21 +67,21 @@ static const fr_gpu_dialect dialect = {
             [FR_DO_CEIL] = {"ceil($a)"},
             [FR_DO_ROUND] = {"round($a)"},
             [FR_DO_SQRT] = {"sqrt($a)"},
-            [FR_DO_EXP] = {"exp($a)"},
+            [FR_DO_EXP] = {"exponential($a)"},
             [FR_DO_EXPM1] = {"expm1($a)"},
-            [FR_DO_LOG] = {"log($a)"},
+            [FR_DO_LOG] = {"logarithm($a)"},
             [FR_DO_LOG1P] = {"log1p($a)"},
-            [FR_DO_SIN] = {"sin($a)"},
-            [FR_DO_COS] = {"cos($a)"},
-            [FR_DO_TAN] = {"tan($a)"},
+            [FR_DO_SIN] = {"sine($a, 0)"},
+            [FR_DO_COS] = {"sine($a, 1)"},
+            [FR_DO_TAN] = {"sine($a, 0) / sine($a, 1)"},
             [FR_DO_ASIN] = {"angle($a, sqrt((1 - $a) * (1 + $a)))"},
             [FR_DO_ACOS] = {"angle(sqrt((1 - $a) * (1 + $a)), $a)"},
-            [FR_DO_ATAN] = {"select(atan($a), $a, is_nan($a))"},
+            [FR_DO_ATAN] = {"angle($a, 1)"},
             [FR_DO_SINH] = {"0.5 * (expm1($a) - expm1(-$a))"},
-            [FR_DO_COSH] = {"cosh($a)"},
-            [FR_DO_TANH] = {"steady_tanh($a)"},
-            [FR_DO_ASINH] = {"select(asinh($a), $a, abs($a) < 3e-3)"},
-            [FR_DO_ACOSH] = {"acosh($a)"},
+            [FR_DO_COSH] = {"0.5 * (exponential($a) + exponential(-$a))"},
+            [FR_DO_TANH] = {"hyperbolic_tangent($a)"},
+            [FR_DO_ASINH] = {"area_sine($a)"},
+            [FR_DO_ACOSH] = {"area_cosine($a)"},
             [FR_DO_ATANH] = {"0.5 * (log1p($a) - log1p(-$a))"},
             [FR_DO_ERF] = {"erf($a)"},
             [FR_DO_ERFC] = {"erfc($a)"},
@@ -212,6 +212,7 @@ void fr_wgsl_write_code(fr_gpu_source *source, const fr_gpu_code *code, bool has
             write_buffer(source, i, (fr_dtype)code->dtypes[i], code->is_written[i], has_halves);
     }
     write_start(source, code->lanes > 1 ? code->lanes : GROUP_ITEMS, code->buffer_count);
+    fr_gpu_source_add(source, fr_wgsl_functions_source);
     fr_gpu_source_add(source, "fn work(group: i32, lane: i32) {\n");
     fr_gpu_source_add(source, code->lanes > 1 ? "    let item = group;\n"
                                               : "    let item = group * THREADS + lane;\n    if "

@@ -37,6 +37,6 @@ typedef struct fr_wgsl_dispatch {
 void fr_wgsl_describe_dispatch(const fr_gpu_command *command, fr_wgsl_dispatch *dispatch);
 
 /* The text of the .wgsl files beside this one, which the build embeds. */
-extern const char fr_wgsl_prelude_source[], fr_wgsl_attention_source[];
+extern const char fr_wgsl_prelude_source[], fr_wgsl_functions_source[], fr_wgsl_attention_source[];
 
 #endif
