@@ -7,9 +7,12 @@ const TIMED_MS = 700;
 const LEAST_SAMPLE_MS = 2;
 const ARRAYS = { float32: Float32Array, int32: Int32Array, int64: BigInt64Array };
 
-async function repeat(run, duration, callsPerSample) {
+async function repeat(run, duration, callsPerSample, leastSamples) {
   const samples = [];
-  for (const end = performance.now() + duration; performance.now() < end || samples.length < 3;) {
+  for (
+    const end = performance.now() + duration;
+    performance.now() < end || samples.length < leastSamples;
+  ) {
     const start = performance.now();
     for (let call = 0; call < callsPerSample; call++) await run();
     samples.push((performance.now() - start) / callsPerSample);
@@ -45,8 +48,8 @@ async function measure({ script, model, feeds, provider, flags }) {
   const firstAnswerMs = performance.now();
 
   // The browser compiles hot code again while it runs, and its clock is coarse.
-  const roughMs = await repeat(run, WARM_UP_MS, 1);
-  const latencyMs = await repeat(run, TIMED_MS, Math.ceil(LEAST_SAMPLE_MS / (roughMs || 0.005)));
+  const roughMs = await repeat(run, WARM_UP_MS, 1, 1);
+  const latencyMs = await repeat(run, TIMED_MS, Math.ceil(LEAST_SAMPLE_MS / (roughMs || 0.005)), 3);
   const gpu = GPUS[provider];
   const [results, dispatches] = await counting(gpu?.dispatchers() ?? [], run);
   const outputs = Object.values(results).map(

@@ -4,13 +4,22 @@ from pathlib import Path
 
 import onnx
 import pytest
-from on_gpu import ALL, NAME, OFF, gpu_session, kernels_of, profile
-from test_backend_suite import CASES, KNOWN_FAILURES, assert_matches, read_values
+from on_gpu import ALL, IS_IN_PAGE, NAME, OFF, gpu_session, kernels_of, profile
+from test_backend_suite import (
+    CASES,
+    KNOWN_FAILURES,
+    assert_matches,
+    read_known_failures,
+    read_values,
+)
 
 import ferrule
 
 PINNED_ONNX = "1.22.0"
 OPERATORS_PAGE = Path(__file__).parents[2] / "docs" / "operators.md"
+
+# These need libraries that WebAssembly cannot load, and no GPU takes them.
+NEED_LIBRARIES = read_known_failures(Path(__file__).parents[1] / "wasm" / "known_failures.txt")
 
 # Operators spelled out as functions need many kernels each, and meet no new lowering.
 SLOW = pytest.mark.full
@@ -44,7 +53,7 @@ def as_parameter(name, level):
     [
         as_parameter(name, level)
         for name in CASES
-        if name not in KNOWN_FAILURES
+        if name not in KNOWN_FAILURES and not (IS_IN_PAGE and name in NEED_LIBRARIES)
         for level in (ALL, OFF)
     ],
 )

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from on_gpu import NAME
 
 HERE = Path(__file__).parent
 
@@ -25,13 +26,16 @@ FILES = {
     "optimizer/test_random_graphs.py": [],
 }
 
+# Tests that hold a function to its last bits, as shaders do not compute it.
+INEXACT = {"webgpu": ["pow_is_within_one_ulp", "(pow_of_a_scalar_exponent and 2.5-float32)"]}
+
 
 @pytest.mark.full
 @pytest.mark.parametrize("file", FILES)
 def test_file(file, request):
     if request.config.getoption("--real-gpu"):
         pytest.skip("their tolerances are for the CPU's rounding, which a real GPU does not share")
-    selection = " and ".join(f"not {word}" for word in FILES[file])
+    selection = " and ".join(f"not {word}" for word in FILES[file] + INEXACT.get(NAME, []))
     command = [sys.executable, "-m", "pytest", "-q", "-p", "gpu_everywhere", "-k", selection]
     path = f"{HERE}{os.pathsep}{os.environ['PYTHONPATH']}"
     result = subprocess.run(

@@ -9,7 +9,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 from harness import assert_matches, make_model, node_model, normal, session
-from on_gpu import ALL, IS_IN_PAGE, assert_like_cpu, gpu_session, layers, node
+from on_gpu import ALL, IS_IN_PAGE, OFF, assert_like_cpu, gpu_session, layers, node
 
 import ferrule
 
@@ -21,6 +21,28 @@ def test_the_preferred_layout_is_used(rng, capfd, layout, transposes):
     on_device = gpu_session(model, settings={"log_severity_level": 1}, preferredLayout=layout)
     assert ("Transpose" in capfd.readouterr().err.partition("program:")[2]) == transposes
     assert_matches(on_device.run(None, feeds), session(model).run(None, feeds), 1e-4, 1e-5)
+
+
+@pytest.mark.parametrize("layout", ["NHWC", "NCHW"])
+@pytest.mark.parametrize(
+    ("op", "x", "w", "attrs"),
+    [
+        ("Conv", (2, 8, 5, 7), (76, 8, 3, 3), {"pads": [1, 0, 2, 1]}),
+        ("Conv", (1, 3, 9), (7, 3, 4), {"strides": [2], "dilations": [2]}),
+        ("Conv", (1, 8, 3, 3), (24, 4, 1, 1), {"group": 2}),
+        ("Conv", (1, 12, 4, 5), (12, 1, 3, 3), {"group": 12, "pads": [1] * 4}),
+        ("Conv", (1, 5, 4, 5), (10, 1, 2, 2), {"group": 5}),
+        ("Conv", (1, 4, 3, 3, 3), (4, 4, 3, 3, 3), {}),
+        ("ConvTranspose", (1, 8, 3, 2), (8, 4, 2, 3), {"group": 2, "strides": [2, 2]}),
+    ],
+)
+def test_tiles_of_every_form(rng, layout, op, x, w, attrs):
+    """The first element is NaN, which must not spread by way of the padding."""
+    image = normal(rng, *x)
+    image.flat[0] = np.nan
+    model, feeds = node_model(op, [image, normal(rng, *w)], attrs, fed=1)
+    found = gpu_session(model, preferredLayout=layout).run(None, feeds)
+    assert_matches(found, session(model, OFF).run(None, feeds), 1e-4, 1e-5)
 
 
 def test_named_nodes_are_left_to_the_cpu(rng, capfd):

@@ -211,6 +211,46 @@ describe('the webgpu provider', () => {
     assert.deepEqual([after, uncaught], [[2, 4], []]);
   });
 
+  it("yields to the next if the user's device is lost", async (t) => {
+    const { page } = await openWithGpu(t);
+    const message = await page.evaluate(async () => {
+      const device = await (await navigator.gpu.requestAdapter()).requestDevice();
+      device.destroy();
+      await device.lost;
+      return failure(
+        onGpu(models.arithmetic, { executionProviders: [{ name: 'webgpu', device }] }),
+      );
+    });
+    assert.match(message, /webgpu provider is not available: its device is lost/);
+  });
+
+  it("leaves a weight above the adapter's limit to the CPU, and refuses such a feed", async (t) => {
+    const { page, log } = await openWithGpu(t);
+    const [picked, message] = await page.evaluate(async () => {
+      const { model, node, port, weight } = models;
+      Object.defineProperty(GPUSupportedLimits.prototype, 'maxStorageBufferBindingSize', {
+        get: () => 1024,
+      });
+      const table = Float32Array.from({ length: 300 }, (_, index) => index);
+      const lookup = model({
+        nodes: [node('Gather', ['table', 'i'], ['y'])],
+        weights: [weight('table', 'float32', [300], table)],
+        inputs: [port('i', 'int32', [1])],
+        outputs: [port('y', 'float32', [1])],
+      });
+      const session = await onGpu(lookup, { logSeverityLevel: 1 });
+      const { y } = await session.run({ i: new ort.Tensor('int32', [299]) });
+      const a = floats(table, [150, 2]);
+      return [y.data[0], await failure((await onGpu(models.arithmetic)).run({ a, b: a }))];
+    });
+    assert.equal(picked, 299);
+    assert.match(
+      log.join('\n'),
+      /declines node 'Gather_y' .* a weight is above the device's limit/,
+    );
+    assert.match(message, /300 elements is above the device's limit of 256/);
+  });
+
   it('reports exhausted memory, and keeps no buffer that it did not get', async (t) => {
     const { page, uncaught } = await openWithGpu(t);
     const [messages, after] = await page.evaluate(async () => {

@@ -48,6 +48,15 @@ static bool has_line(const char *lines, const char *wanted) {
     return false;
 }
 
+static bool has_oversized_weight(const fr_gpu_backend *backend, const fr_node *node) {
+    for (int i = 0; i < node->input_count; i++) {
+        const fr_value *weight = fr_node_input(node, i) ? fr_node_input(node, i)->constant : NULL;
+        if (weight && fr_value_bytes(weight) > backend->most_tensor_bytes)
+            return true;
+    }
+    return false;
+}
+
 /* A node that only reads a shape is taken for now, so that it follows its input's layout. */
 const char *fr_gpu_objection(const fr_provider *provider, const fr_node *node) {
     static const char unfit_type[] = "the device does not compute it in this type";
@@ -69,6 +78,8 @@ const char *fr_gpu_objection(const fr_provider *provider, const fr_node *node) {
             return unfit_type;
     if (lowering->dtypes && !fr_dtype_in(fr_node_input(node, 0)->info.dtype, lowering->dtypes))
         return unfit_type;
+    if (has_oversized_weight(backend, node))
+        return "a weight is above the device's limit for a tensor";
     if (lowering->map && node->input_count > backend->most_buffers - 2)
         return "it has more inputs than a kernel can read";
     return lowering->object ? lowering->object(backend, node) : NULL;

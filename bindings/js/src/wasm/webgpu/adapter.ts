@@ -52,7 +52,10 @@ export async function connect(options: DeviceOptions): Promise<Connection> {
     );
   }
   const given = givenDevice(options);
-  if (given) return { device: given };
+  if (given) {
+    if (await Promise.race([given.lost, Promise.resolve()])) throw new Error('its device is lost');
+    return { device: given };
+  }
   const adapter = await adapterFor(options);
   const device = await adapter.requestDevice({
     requiredFeatures: adapter.features.has('shader-f16') ? ['shader-f16'] : [],

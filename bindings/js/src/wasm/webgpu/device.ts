@@ -77,7 +77,7 @@ class WebGpuDevice implements Device, BufferExchange {
     this.#isOwn = connection.adapter !== undefined;
     this.published = this.#isOwn ? connection : {};
     void this.#device.lost.then(({ message }) => {
-      const remedy = 'create its sessions again, and they get a new one';
+      const remedy = 'create its sessions again';
       this.loss = new Error(`the WebGPU device is lost (${message.trim()}); ${remedy}`, {
         cause: { status: PROVIDER_FAIL },
       });
