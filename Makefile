@@ -107,7 +107,7 @@ check-cuda: $(VENV)/has-cuda-test
 
 # Gets wgpu-native if micromamba is at hand. Without that or an adapter, it says what to install.
 ifeq ($(FERRULE_WGPU_LIBRARY)$(if $(shell command -v micromamba),,absent),)
-check-webgpu: export FERRULE_WGPU_LIBRARY = $(abspath $(wildcard build/wgpu/lib/libwgpu_native.*))
+check-webgpu: export FERRULE_WGPU_LIBRARY := $(CURDIR)/build/wgpu/lib/libwgpu_native.so
 check-webgpu: build/wgpu
 endif
 check-webgpu: $(VENV)/has-test
