@@ -39,17 +39,18 @@ class _Calibration:
         return next(self._remaining, None)
 
 
-def _to_qdq(model: Model, path: Path) -> None:
-    """The tool's defaults, which are signed bytes, with a scale for each channel of the weights."""
-    quantization = importlib.import_module("onnxruntime.quantization")
-    quantization.quantize_static(model.fetch(), path, _Calibration(model), per_channel=True)
+def _to_bytes(form: str, activations: str) -> Conversion:
+    """Static quantisation, with signed weights that have a scale for each channel."""
 
+    def convert(model: Model, path: Path) -> None:
+        tool = importlib.import_module("onnxruntime.quantization")
+        settings = {
+            "quant_format": tool.QuantFormat[form],
+            "activation_type": tool.QuantType[activations],
+        }
+        tool.quantize_static(model.fetch(), path, _Calibration(model), per_channel=True, **settings)
 
-def _to_qlinear(model: Model, path: Path) -> None:
-    quantization = importlib.import_module("onnxruntime.quantization")
-    form = {"quant_format": quantization.QuantFormat.QOperator, "per_channel": True}
-    form["activation_type"] = quantization.QuantType.QUInt8
-    quantization.quantize_static(model.fetch(), path, _Calibration(model), **form)
+    return convert
 
 
 def _to_float16(model: Model, path: Path) -> None:
@@ -71,9 +72,11 @@ MODELS = [
         ),
         _KNOWN["minilm"].cases,
     ),
-    _converted("resnet50", "qdq", _to_qdq),
-    _converted("resnet50", "qlinear", _to_qlinear),
-    _converted("mobilenetv2", "qdq", _to_qdq),
+    # The first is the tool's default. onnxruntime is much quicker on the second.
+    _converted("resnet50", "qdq", _to_bytes("QDQ", "QInt8")),
+    _converted("resnet50", "qdq_unsigned", _to_bytes("QDQ", "QUInt8")),
+    _converted("resnet50", "qlinear", _to_bytes("QOperator", "QUInt8")),
+    _converted("mobilenetv2", "qdq", _to_bytes("QDQ", "QInt8")),
     _converted("minilm", "float16", _to_float16),
     _converted("resnet50", "float16", _to_float16),
 ]

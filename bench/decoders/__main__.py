@@ -60,7 +60,7 @@ def _compare(model: str, names: list[str], threads: int, rounds: int) -> dict[st
     for name in comparison.alternation(names, rounds):
         if name != llama_cpp.NAME:
             trials[name].append(trial.run(name, MODELS[model].fetch(), threads, is_fused))
-        elif model in llama_cpp.TYPES:
+        elif model in llama_cpp.TYPES and not trials[name]:  # one round, since it takes minutes
             trials[name].append(llama_cpp.run(model, threads))
     return {
         name: {key: statistics.median(each[key] for each in runs) for key in runs[0]}

@@ -1,4 +1,7 @@
-"""llama.cpp as a second peer: conda-forge's build, on the same weights written as GGUF."""
+"""llama.cpp as a second peer: conda-forge's build, on the same weights written as GGUF.
+
+That build uses no vector instructions beyond SSE2, so it is far slower than one made for the machine.
+"""
 
 import json
 import shutil
@@ -33,12 +36,12 @@ def run(precision: str, threads: int) -> Figures:
     """Its cache is float16 and stays in place, and a prompt gives only its last token's logits."""
     prefix = environments.conda_package(NAME, f"{VERSION}=cpu*")
     command = [str(prefix / "bin" / "llama-bench"), "-m", str(_fetch(precision)), "-o", "json"]
-    command += ["-t", str(threads), "-r", "2"]
+    command += ["-t", str(threads), "-r", "1"]
 
     def rate(prompt: int, tokens: int, depth: int) -> float:
         work = ["-p", str(prompt), "-n", str(tokens), "-d", str(depth)]
         (result,) = json.loads(subprocess.check_output(command + work, stderr=subprocess.DEVNULL))
-        return float(max(result["samples_ts"]))
+        return float(result["avg_ts"])
 
     return {
         "short": rate(0, TIMED_TOKENS, SHORT),

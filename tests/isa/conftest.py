@@ -43,6 +43,8 @@ def build_neon():
             )
     # The oldest AArch64 core, on which an instruction from any later extension is illegal.
     emulator = ["qemu-aarch64", "-cpu", "cortex-a53", "-L", "/usr/aarch64-linux-gnu"]
+    # Arm's cmocka brings a second libc, with which that loader hangs in starting a thread.
+    emulator += ["-E", "LD_LIBRARY_PATH=/usr/aarch64-linux-gnu/lib"]
     return build(
         "neon",
         emulator,

@@ -18,6 +18,7 @@ EXPECTED = {
     "ppocr_rec": {"Attention": 2, "LayerNormalization": 5, "BatchNormalization": 0, "Erf": 0},
     "minilm_int8": {"IntegerMatMul": 36, "Attention": 6, "DynamicQuantizeLinear": 24, "Gelu": 0},
     "resnet50_qdq": {"IntegerConv": 53, "QuantizeLinear": 2, "DequantizeLinear": 2, "Chain": 0},
+    "resnet50_qdq_unsigned": {"IntegerConv": 53, "QuantizeLinear": 2, "Chain": 0},
     "resnet50_qlinear": {"IntegerConv": 53, "QuantizeLinear": 2, "DequantizeLinear": 2, "Chain": 0},
     "mobilenetv2_qdq": {"IntegerConv": 52, "QuantizeLinear": 2, "DequantizeLinear": 2, "Chain": 0},
     "minilm_float16": {"Linear": 36, "Attention": 6, "LayerNormalization": 13, "Transpose": 0},
