@@ -1,6 +1,6 @@
 """llama.cpp as a second peer: conda-forge's build, on the same weights written as GGUF.
 
-That build uses no vector instructions beyond SSE2, so it is far slower than one made for the machine.
+That build does not use AVX, so it is far slower than one made for the machine.
 """
 
 import json

@@ -210,6 +210,17 @@ def test_a_shared_result_and_other_scales_keep_their_quantizers(program_steps):
     assert g.check(program_steps, y, *outputs)["QuantizeLinear"] == 2
 
 
+@pytest.mark.parametrize("length", [0, 7])
+def test_a_fed_bias_that_does_not_fit_is_refused(length):
+    g = Graph(0)
+    operands = g.feed(np.ones([2, 4], np.uint8)), np.ones([4, 3], np.int8), *np.float32([1, 1])
+    bias = g.feed(np.ones(length, np.float32))
+    y = g.add("MatMulIntegerToFloat", *operands, "", "", bias, domain="com.microsoft")
+    model = make_model(g.nodes, g.feeds, [y], g.constants, {"com.microsoft": 1}, dynamic=True)
+    with pytest.raises(ferrule.RuntimeException, match=r"must have one element or shape \[3\]"):
+        session(model).run(None, g.feeds)
+
+
 def test_a_saved_model_keeps_its_bytes(tmp_path):
     g = Graph(0)
     y = g.add("MatMul", g.input([3, 200], np.uint8), g.weights([200, 300], 1))

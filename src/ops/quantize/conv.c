@@ -47,12 +47,7 @@ static fr_status conv_infer(fr_inference *inference) {
 
 static fr_status fused_infer(fr_inference *inference) {
     FR_TRY(conv_infer(inference));
-    /* A bias that came from an Add has leading axes, and is known to fit. */
-    const fr_info *bias = inference->inputs[FR_INTEGER_BIAS];
-    if (bias && bias->rank <= 1)
-        FR_TRY(
-            fr_expect_one_or(inference, FR_INTEGER_BIAS, inference->inputs[FR_INTEGER_W]->dims[0]));
-    return fr_integer_epilogue_infer(inference,
+    return fr_integer_epilogue_infer(inference, inference->inputs[FR_INTEGER_W]->dims[0],
                                      &((const fr_integer_conv_attrs *)inference->attrs)->epilogue);
 }
 

@@ -2,8 +2,12 @@
 
 #include <math.h>
 
-fr_status fr_integer_epilogue_infer(fr_inference *inference, const fr_integer_epilogue *epilogue) {
+fr_status fr_integer_epilogue_infer(fr_inference *inference, fr_dim columns,
+                                    const fr_integer_epilogue *epilogue) {
     const fr_info *residual = inference->inputs[FR_INTEGER_RESIDUAL];
+    const fr_info *bias = inference->inputs[FR_INTEGER_BIAS];
+    if (bias && bias->rank <= 1) /* one of a higher rank came from an Add, and is known to fit */
+        FR_TRY(fr_expect_one_or(inference, FR_INTEGER_BIAS, columns));
     fr_info *y = &inference->outputs[0];
     y->dtype = epilogue->output.dtype ? epilogue->output.dtype : FR_FLOAT32;
     if (residual && !inference->symbols && !fr_info_same_shape(residual, y))

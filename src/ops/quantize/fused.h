@@ -52,8 +52,9 @@ typedef struct fr_integer_conv_attrs {
 
 extern const fr_op fr_op_integer_matmul, fr_op_integer_conv;
 
-/* Sets the type of output 0, whose shape is known, and checks the residual against it. */
-fr_status fr_integer_epilogue_infer(fr_inference *inference, const fr_integer_epilogue *epilogue);
+/* Sets the type of output 0, whose shape is known, and checks the bias and the residual. */
+fr_status fr_integer_epilogue_infer(fr_inference *inference, fr_dim columns,
+                                    const fr_integer_epilogue *epilogue);
 
 /* Completes a product whose scales have been read for a float32 result. Its arrays have `count`
  * elements. */

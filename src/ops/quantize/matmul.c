@@ -404,7 +404,8 @@ static fr_status fused_infer(fr_inference *inference) {
     const fr_info *given = inference->inputs[FR_INTEGER_W];
     const fr_info w = matmul->transposes_b ? oriented(given, true) : *given;
     FR_TRY(infer_product(inference, &fused_inputs, inference->inputs[FR_INTEGER_X], &w));
-    return fr_integer_epilogue_infer(inference, &matmul->epilogue);
+    return fr_integer_epilogue_infer(inference, w.rank > 1 ? w.dims[w.rank - 1] : fr_dim_of(1),
+                                     &matmul->epilogue);
 }
 
 static fr_status fused_run(fr_call *call) {

@@ -172,7 +172,7 @@ static fr_status lower_to_float(fr_node *node, fr_error *err) {
     const fr_edge *bias = l.inputs[FR_INTEGER_BIAS];
     const bool suits = node->outputs[0]->info.dtype == FR_FLOAT32 &&
                        is_single(l.inputs[FR_INTEGER_X_SCALE]) &&
-                       (!bias || bias->info.dtype == FR_FLOAT32);
+                       (!bias || (bias->info.dtype == FR_FLOAT32 && bias->info.rank == 1));
     return suits ? replace(node, &l, err) : FR_OK;
 }
 
