@@ -34,8 +34,10 @@ static fr_term map_swapped(const fr_gpu_map *m) {
     return fr_emit(m->k, (fr_opcode)m->variant, m->x[1], m->x[0]);
 }
 
+/* A shader's compiler would multiply by the reciprocal of a literal, which rounds twice. */
 static fr_term map_mean(const fr_gpu_map *m) {
-    return fr_emit_with(m->k, FR_DO_DIV, map_fold(m), m->count);
+    const fr_term sum = map_fold(m);
+    return fr_emit(m->k, FR_DO_DIV, sum, fr_emit_real(m->k, (float)m->count));
 }
 
 static fr_term map_reciprocal(const fr_gpu_map *m) {

@@ -151,7 +151,7 @@ typedef struct fr_gpu_kernel {
 fr_term fr_emit_begin(fr_gpu_kernel *k);
 
 /* For copying from other code. */
-fr_term fr_emit_instruction(fr_gpu_kernel *k, fr_instruction instruction);
+fr_term fr_emit_instruction(fr_gpu_kernel *k, fr_instruction it);
 
 fr_term_type fr_term_type_for(fr_dtype dtype);
 

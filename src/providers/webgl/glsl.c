@@ -21,7 +21,7 @@ static const fr_gpu_dialect dialect = {
             [FR_DO_SUB] = {"$a - $b", [FR_TERM_I64] = "long_sub($a, $b)"},
             [FR_DO_MIN] = {"least($a, $b)", "min($a, $b)", "choose(long_less($a, $b), $a, $b)"},
             [FR_DO_MAX] = {"greatest($a, $b)", "max($a, $b)", "choose(long_less($a, $b), $b, $a)"},
-            [FR_DO_DIV] = {"$a / $b", "int_div($a, $b)", "long_div($a, $b)"},
+            [FR_DO_DIV] = {"divide($a, $b)", "int_div($a, $b)", "long_div($a, $b)"},
             [FR_DO_REMAINDER] = {"real_remainder($a, $b)", "$a - int_div($a, $b) * $b",
                                  "long_sub($a, long_mul(long_div($a, $b), $b))"},
             [FR_DO_POW] = {"power($a, $b)"},

@@ -113,6 +113,10 @@ float real_remainder(float a, float b) {
 
 // The built-in functions are undefined outside their domains, and promise few digits within them.
 
+float divide(float a, float b) {
+    return choose((magnitude_bits(a) | magnitude_bits(b)) == 0u, NAN, a / b);
+}
+
 float square_root(float x) { return choose(x < 0.0, NAN, sqrt(x)); }
 
 float exponential(float x) {
@@ -143,8 +147,17 @@ float expm1(float x) {
     return choose(abs(x) < 0.25, x * (1.0 + x / 2.0 * (1.0 + x / 3.0 * high)), exponential(x) - 1.0);
 }
 
+// For n below 16. Unlike a logarithm, this keeps an exact result exact.
+float small_power(float x, int n) {
+    float square = x * x, fourth = square * square;
+    vec4 factors = vec4(x, square, fourth, fourth * fourth);
+    factors = mix(factors, vec4(1), equal(n & ivec4(1, 2, 4, 8), ivec4(0)));
+    return factors.x * factors.y * factors.z * factors.w;
+}
+
 float power(float x, float y) {
     float size = choose(abs(x) == 1.0, 1.0, exponential(y * logarithm(abs(x))));
+    size = choose(y == clamp(trunc(y), 0.0, 15.0), small_power(abs(x), int(y)), size);
     float z = choose(abs(y - trunc(y / 2.0) * 2.0) == 1.0, signed_like(size, x), size);
     bool is_complex = both(both(x < 0.0, is_finite(x)), trunc(y) != y);
     z = choose(either(has_nan(x, y), is_complex), NAN, z);
@@ -249,9 +262,9 @@ Long long_div(Long a, Long b) {
 // The bits that are shifted out leave a trace, so that it is rounded only once.
 float long_to_real(Long a) {
     Long size = long_abs(a);
-    uint shift = choose(size.y == 0u, 0u, (floatBitsToUint(float(size.y)) >> 23) - 125u);
+    uint shift = choose(size.y == 0u, size.x >> 31, (floatBitsToUint(float(size.y)) >> 23) - 125u);
     Long top = long_right(size, shift);
-    float x = float(top.x | uint(long_left(top, shift) != size)) * real(127u + shift << 23);
+    float x = float(int(top.x) | int(long_left(top, shift) != size)) * real(127u + shift << 23);
     return signed_like(x, real(a.y));
 }
 
