@@ -119,9 +119,18 @@ float divide(float a, float b) {
 
 float square_root(float x) { return choose(x < 0.0, NAN, sqrt(x)); }
 
-float exponential(float x) {
-    return choose(is_nan(x), x, choose(x > 88.72284, INFINITY, exp(max(x, -104.0))));
+// exp(x) * 2^doublings. The power of two is applied in halves, each of which is a normal number.
+float scaled_exp(float x, int doublings) {
+    float bounded = clamp(x, -104.0, 90.0), n = roundEven(bounded / LN_2);
+    float r = bounded - n * 0.693359375 - n * -2.12194440e-4;
+    float high = 1.0 / 24.0 + r * (1.0 / 120.0 + r * (1.0 / 720.0 + r / 5040.0));
+    float y = 1.0 + r * (1.0 + r * (0.5 + r * (1.0 / 6.0 + r * high)));
+    int total = int(n) + doublings, first = total >> 1;
+    y = intBitsToFloat(floatBitsToInt(y) + (first << 23));
+    return choose(is_nan(x), x, y * intBitsToFloat(127 + total - first << 23));
 }
+
+float exponential(float x) { return scaled_exp(x, 0); }
 
 // log((1 + s) / (1 - s)), for s of up to 0.18.
 float log_of_ratio(float s) {
@@ -144,7 +153,8 @@ float log1p(float x) {
 
 float expm1(float x) {
     float high = 1.0 + x / 4.0 * (1.0 + x / 5.0 * (1.0 + x / 6.0));
-    return choose(abs(x) < 0.25, x * (1.0 + x / 2.0 * (1.0 + x / 3.0 * high)), exponential(x) - 1.0);
+    float series = x * (1.0 + x / 2.0 * (1.0 + x / 3.0 * high));
+    return choose(abs(x) < 0.25, series, exponential(x) - 1.0);
 }
 
 // For n below 16. Unlike a logarithm, this keeps an exact result exact.
@@ -186,6 +196,11 @@ float angle(float y, float x) {
     float a = 4.0 * s * (1.0 - t * (1.0 / 3.0 - t * (1.0 / 5.0 - t * (1.0 / 7.0 - t / 9.0))));
     a = choose(abs(y) > abs(x), PI / 2.0 - a, a);
     return choose(has_nan(x, y), NAN, signed_like(choose(x < 0.0, PI - a, a), y));
+}
+
+float steady_sinh(float x) {
+    float e = expm1(x);
+    return choose(abs(x) < 1.0, 0.5 * (e + e / (e + 1.0)), scaled_exp(x, -1) - scaled_exp(-x, -1));
 }
 
 float steady_tanh(float x) {
