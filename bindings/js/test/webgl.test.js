@@ -118,6 +118,16 @@ describe('webgl', () => {
     assert.match(refusal, /largest texture here has 65536; use smaller inputs, or the wasm/);
   });
 
+  it('gives its outputs on the CPU, wherever they are preferred', async (t) => {
+    const { page } = await openWatched(t);
+    const options = { preferredOutputLocation: 'gpu-buffer' };
+    const running = page.evaluate(
+      async (options) => dense.isRight(await create(dense.model, ['webgl'], options), 3),
+      options,
+    );
+    assert.ok(await running);
+  });
+
   const LACKS = {
     'WebGL 2': [
       /no WebGL 2 context; turn on/,
