@@ -28,7 +28,7 @@ FILES = {
 
 # Tests that hold a function to its last bits, as shaders do not compute it.
 LAST_BITS = ["pow_is_within_one_ulp", "(pow_of_a_scalar_exponent and 2.5-float32)"]
-INEXACT = {"webgpu": LAST_BITS, "webgl": LAST_BITS}
+INEXACT = {"webgpu": [*LAST_BITS, "(test_variadic and float32-Mean)"], "webgl": LAST_BITS}
 
 
 @pytest.mark.full
