@@ -30,6 +30,10 @@ static inline bool fr_job_is_worth_sharing(const fr_pool *pool, size_t count, si
            fr_size_mul(count, item_cost) >= FR_LEAST_SHARED_COST;
 }
 
+/* fr_parallel, for a view of a pool. */
+void fr_parallel_until(fr_pool *pool, size_t count, size_t item_cost, fr_task task,
+                       const void *context);
+
 /* Deals the items out to the shares, and returns the size of a chunk. */
 static inline size_t fr_job_deal(fr_share *shares, size_t thread_count, size_t count,
                                  size_t item_cost) {

@@ -15,14 +15,16 @@
 /* Bridges the gap between two steps of a run; waking a sleeper takes about as long. */
 #define SPIN_NS 80000
 
+typedef struct own_pool own_pool;
+
 typedef struct member {
-    fr_pool *pool;
+    own_pool *pool;
     pthread_t thread;
 } member;
 
-struct fr_pool {
+struct own_pool {
+    fr_pool handle; /* first, so that its pointer converts back */
     const fr_allocator *allocator;
-    size_t thread_count;
     size_t started_count; /* members 1 to this one have a thread */
     unsigned started_in;  /* the process generation that started them, or 0 */
     bool spins;
@@ -51,11 +53,11 @@ static void watch_forks(void) {
     pthread_atfork(NULL, NULL, note_fork);
 }
 
-static void work(fr_pool *pool, size_t thread) {
-    fr_job_work(pool->job, pool->shares, pool->thread_count, thread);
+static void work(own_pool *pool, size_t thread) {
+    fr_job_work(pool->job, pool->shares, pool->handle.thread_count, thread);
 }
 
-static void await_epoch_after(fr_pool *pool, unsigned seen) {
+static void await_epoch_after(own_pool *pool, unsigned seen) {
     const int64_t deadline = fr_clock_ns() + SPIN_NS;
     while (pool->spins && fr_clock_ns() < deadline) {
         for (int spin = 0; spin < 64; spin++) {
@@ -75,7 +77,7 @@ static void await_epoch_after(fr_pool *pool, unsigned seen) {
 
 static void *worker_main(void *argument) {
     member *self = argument;
-    fr_pool *pool = self->pool;
+    own_pool *pool = self->pool;
     for (;;) {
         const unsigned epoch = atomic_load(&pool->epoch);
         if (atomic_load(&pool->stopping))
@@ -90,7 +92,7 @@ static void *worker_main(void *argument) {
     }
 }
 
-static void announce(fr_pool *pool) {
+static void announce(own_pool *pool) {
     atomic_fetch_add(&pool->epoch, 1);
     if (atomic_load(&pool->sleeping)) {
         fr_monitor_enter(&pool->sleep);
@@ -100,7 +102,7 @@ static void announce(fr_pool *pool) {
 }
 
 /* A thread that cannot be created costs speed only: the others take its share. */
-static void start_workers(fr_pool *pool) {
+static void start_workers(own_pool *pool) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_forks);
     pool->started_in = atomic_load(&process_generation);
@@ -112,7 +114,7 @@ static void start_workers(fr_pool *pool) {
     sigset_t all, previous;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &previous);
-    for (pool->started_count = 0; pool->started_count + 1 < pool->thread_count;
+    for (pool->started_count = 0; pool->started_count + 1 < pool->handle.thread_count;
          pool->started_count++) {
         member *worker = &pool->members[pool->started_count + 1];
         worker->pool = pool;
@@ -122,68 +124,70 @@ static void start_workers(fr_pool *pool) {
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
 }
 
-static bool workers_started(const fr_pool *pool) {
+static bool workers_started(const own_pool *pool) {
     return pool->started_in == atomic_load_explicit(&process_generation, memory_order_relaxed);
 }
 
 static size_t pool_bytes(size_t thread_count) {
-    return fr_size_add(sizeof(fr_pool),
+    return fr_size_add(sizeof(own_pool),
                        fr_size_mul(thread_count, sizeof(fr_share) + sizeof(member)));
 }
 
 fr_pool *fr_pool_create(const fr_allocator *allocator, size_t thread_count, bool spins) {
-    fr_pool *pool = fr_allocate(allocator, pool_bytes(thread_count));
+    own_pool *pool = fr_allocate(allocator, pool_bytes(thread_count));
     if (!pool)
         return NULL;
     memset(pool, 0, pool_bytes(thread_count));
     pool->allocator = allocator;
-    pool->thread_count = thread_count;
+    pool->handle = (fr_pool){thread_count, &pool->handle, NULL};
     pool->spins = spins;
     pool->members = (member *)(pool->shares + thread_count);
-    return pool;
+    return (fr_pool *)pool;
 }
 
 void fr_pool_destroy(fr_pool *pool) {
-    if (!pool)
+    own_pool *own = (own_pool *)pool;
+    if (!own)
         return;
-    if (workers_started(pool)) {
-        atomic_store(&pool->stopping, true);
-        announce(pool);
-        for (size_t i = 1; i <= pool->started_count; i++)
-            pthread_join(pool->members[i].thread, NULL);
-        fr_monitor_deinit(&pool->sleep);
+    if (workers_started(own)) {
+        atomic_store(&own->stopping, true);
+        announce(own);
+        for (size_t i = 1; i <= own->started_count; i++)
+            pthread_join(own->members[i].thread, NULL);
+        fr_monitor_deinit(&own->sleep);
     }
-    fr_release(pool->allocator, pool, pool_bytes(pool->thread_count));
-}
-
-size_t fr_pool_thread_count(const fr_pool *pool) {
-    return pool ? pool->thread_count : 1;
+    fr_release(own->allocator, own, pool_bytes(own->handle.thread_count));
 }
 
 void fr_parallel(fr_pool *pool, size_t count, size_t item_cost, fr_task task, const void *context) {
     if (count == 0)
         return;
+    if (pool && pool->deadline) {
+        fr_parallel_until(pool, count, item_cost, task, context);
+        return;
+    }
+    own_pool *own = (own_pool *)pool;
     if (!fr_job_is_worth_sharing(pool, count, item_cost) ||
-        atomic_exchange_explicit(&pool->taken, true, memory_order_acquire)) {
+        atomic_exchange_explicit(&own->taken, true, memory_order_acquire)) {
         task(context, 0, count, 0);
         return;
     }
-    if (!workers_started(pool))
-        start_workers(pool);
+    if (!workers_started(own))
+        start_workers(own);
 
-    pool->job =
-        (fr_job){task, context, fr_job_deal(pool->shares, pool->thread_count, count, item_cost)};
-    pool->float_mode = fr_float_mode_get();
-    atomic_store(&pool->open, true);
-    announce(pool);
-    work(pool, 0);
+    own->job = (fr_job){task, context,
+                        fr_job_deal(own->shares, own->handle.thread_count, count, item_cost)};
+    own->float_mode = fr_float_mode_get();
+    atomic_store(&own->open, true);
+    announce(own);
+    work(own, 0);
 
     /* Every item is claimed. Wait for the workers that came, not for those that did not. */
-    atomic_store(&pool->open, false);
-    for (unsigned spin = 1; atomic_load(&pool->inside); spin++) {
+    atomic_store(&own->open, false);
+    for (unsigned spin = 1; atomic_load(&own->inside); spin++) {
         if (spin % 4096 == 0)
             sched_yield();
         fr_cpu_relax();
     }
-    atomic_store_explicit(&pool->taken, false, memory_order_release);
+    atomic_store_explicit(&own->taken, false, memory_order_release);
 }

@@ -4,14 +4,40 @@
 #define FR_BASE_POOL_H
 
 #include "base/allocator.h"
+#include "base/deadline.h"
 
-typedef struct fr_pool fr_pool;
+/* Either a pool itself, or a view of one that has a deadline. */
+typedef struct fr_pool {
+    size_t thread_count;
+    struct fr_pool *untimed; /* the pool itself */
+    fr_deadline *deadline;
+} fr_pool;
 
 /* `thread_count` includes the caller. Workers start at the first job that can use them.
  * Without `spins` they sleep as soon as they are idle. Returns NULL when out of memory. */
 fr_pool *fr_pool_create(const fr_allocator *allocator, size_t thread_count, bool spins);
 void fr_pool_destroy(fr_pool *pool);
-size_t fr_pool_thread_count(const fr_pool *pool);
+
+static inline size_t fr_pool_thread_count(const fr_pool *pool) {
+    return pool ? pool->thread_count : 1;
+}
+
+/* Returns `view`, or the pool if there is no deadline. Once that has passed, jobs leave their
+ * remaining items undone. So whoever takes a job's results for indices or pointers calls
+ * fr_pool_check first. */
+static inline fr_pool *fr_pool_until(fr_pool *pool, fr_deadline *deadline, fr_pool *view) {
+    *view = (fr_pool){fr_pool_thread_count(pool), pool, deadline};
+    return deadline ? view : pool;
+}
+
+static inline fr_status fr_pool_check(const fr_pool *pool, fr_error *err) {
+    return fr_deadline_check(pool ? pool->deadline : NULL, err);
+}
+
+/* For jobs that must be finished. */
+static inline fr_pool *fr_pool_untimed(fr_pool *pool) {
+    return pool ? pool->untimed : NULL;
+}
 
 /* Handles items [begin, end). `thread` is below the pool's thread count and unique among the
  * threads of a job, so it can index scratch memory. A task must not allocate, and what it computes

@@ -9,6 +9,17 @@
 /* Setting an attribute looks through the others; no operator has more than a few dozen. */
 #define MAX_ATTRIBUTES 256
 
+/* Real models take less than ten times their size; a graph of nothing but tiny nodes, a hundred. */
+#define LOADING_BYTES ((size_t)512 << 20)
+#define LOADING_BYTES_PER_MODEL_BYTE 256
+
+void fr_loader_count_bytes(fr_loader *l, size_t size_bytes) {
+    l->model->size_bytes = fr_size_add(l->model->size_bytes, size_bytes);
+    if (l->settings->cap)
+        l->settings->cap->limit_bytes = fr_size_add(
+            LOADING_BYTES, fr_size_mul(l->model->size_bytes, LOADING_BYTES_PER_MODEL_BYTE));
+}
+
 fr_status fr_loader_remember(fr_loader *l, fr_table *table, fr_string name, const void *item,
                              size_t item_bytes) {
     void **slot = fr_table_slot(table, &l->scratch, name.data, name.size);

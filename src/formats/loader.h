@@ -27,8 +27,9 @@ typedef struct fr_loader {
     FR_VECTOR(fr_property) properties;
     FR_VECTOR(fr_opset) opsets;
     FR_VECTOR(fr_operator_count *) operators;
-    fr_table operators_by_domain, data_files;
-    fr_table replaced; /* the names of the added initializers that were used */
+    fr_table operators_by_domain;
+    fr_table data_files, opened_files; /* by location, and by real path or supplied name */
+    fr_table replaced;                 /* the names of the added initializers that were used */
     FR_VECTOR(fr_edge *) overridable_inputs;
     FR_VECTOR(fr_flaw) flaws;
     fr_edge omitted; /* what the name of a function's omitted input stands for */
@@ -60,6 +61,9 @@ static inline fr_string fr_canonical_domain(fr_string domain) {
 /* Stores a copy of an item under a name, in scratch memory, in place of any other. */
 fr_status fr_loader_remember(fr_loader *l, fr_table *table, fr_string name, const void *item,
                              size_t item_bytes);
+
+/* Adds to the model's size, in proportion to which it may use memory. */
+void fr_loader_count_bytes(fr_loader *l, size_t size_bytes);
 
 /* Bounds a reader's recursion. */
 fr_status fr_loader_descend(fr_loader *l);

@@ -31,6 +31,8 @@ static fr_status check_onnx(fr_string contents, fr_error *err) {
 
 static fr_status read_any_format(fr_loader *l, fr_string contents) {
     l->size_bytes = contents.size;
+    l->model->deadline = l->settings->deadline;
+    fr_loader_count_bytes(l, contents.size);
     if (!contents.size)
         return fr_fail(l->err, FR_INVALID_ARGUMENT, "it is empty");
     if (fr_ort_recognises(contents)) {

@@ -9,6 +9,7 @@
 #define FR_FORMATS_MODEL_H
 
 #include "base/log.h"
+#include "base/memory_cap.h"
 #include "base/table.h"
 #include "graph/graph.h"
 
@@ -18,6 +19,8 @@ typedef enum fr_format { FR_FORMAT_BY_NAME, FR_FORMAT_ONNX, FR_FORMAT_ORT } fr_f
 
 typedef struct fr_read_settings {
     const fr_allocator *allocator;
+    fr_memory_cap *cap;    /* if given, its limit is set to suit the model's size */
+    fr_deadline *deadline; /* may be NULL */
     const fr_logger *logger;
     const char *external_data_folder; /* NULL or empty for the model's own folder */
     bool description_only;            /* external data is not opened, and the graph is of no use */

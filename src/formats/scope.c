@@ -46,6 +46,8 @@ static fr_status replace(fr_loader *l, fr_string name, fr_value *value, const fr
                        fr_value_shape_text(value).text, fr_dtype_name(added->dtype),
                        fr_value_shape_text(added).text);
     fr_value_assign(value, added);
+    if (!fr_table_get(&l->replaced, name.data, name.size))
+        fr_loader_count_bytes(l, fr_value_bytes(value));
     return fr_value_bytes(value) <= FR_SMALL_CONSTANT_BYTES
                ? fr_value_clone(value, value, &l->model->heap, l->err)
                : FR_OK;
@@ -157,6 +159,7 @@ fr_status fr_scope_find(fr_loader *l, const fr_scope *scope, fr_string name, fr_
 
 fr_status fr_scope_add_node(fr_loader *l, fr_scope *scope, const fr_node_header *header,
                             fr_node **node) {
+    FR_TRY(fr_deadline_check(l->model->deadline, l->err));
     if (!header->op_type.size || !header->op_type.data[0])
         return fr_fail(l->err, FR_INVALID_GRAPH, "it names no operator");
     if (!header->output_count || FR_MAX(header->input_count, header->output_count) > INT_MAX)

@@ -79,6 +79,16 @@ static fr_status check_confined(fr_loader *l, const char *path, const char *fold
                    folder);
 }
 
+static fr_status count_once(fr_loader *l, fr_string key, const fr_source *source) {
+    void **slot = fr_table_slot(&l->opened_files, &l->scratch, key.data, key.size);
+    if (!slot)
+        return fr_out_of_memory(l->err);
+    if (!*slot)
+        fr_loader_count_bytes(l, source->size);
+    *slot = (void *)source;
+    return FR_OK;
+}
+
 static fr_status open_confined(fr_loader *l, fr_string location, const fr_source **source) {
     const char *folder = l->settings->external_data_folder;
     if (!folder || !*folder) {
@@ -102,7 +112,11 @@ static fr_status open_confined(fr_loader *l, fr_string location, const fr_source
     FR_TRY(check_confined(l, path, folder));
     if (!fr_path_is_plain_file(path))
         return fr_fail(l->err, FR_FAIL, "'%s' is not a regular file", path);
-    FR_TRY(fr_source_open(l->model, path, source, l->err));
+    /* A file has many names, but is opened and counted once. */
+    *source = fr_table_get(&l->opened_files, path, strlen(path));
+    if (!*source)
+        FR_TRY(fr_source_open(l->model, path, source, l->err));
+    FR_TRY(count_once(l, fr_text_of(path), *source));
     if (fr_text_starts_with((fr_string){(*source)->bytes, (*source)->size}, FR_GIT_LFS_MAGIC))
         return fr_fail(l->err, FR_FAIL, "it is " FR_GIT_LFS_VERDICT);
     return FR_OK;
@@ -118,7 +132,7 @@ fr_status fr_source_open_external(fr_loader *l, fr_string location, const fr_sou
     const fr_string key = fr_location_key(location);
     *source = fr_table_get(&l->settings->external_files, key.data, key.size);
     if (*source)
-        return FR_OK;
+        return count_once(l, key, *source);
     void **slot = fr_table_slot(&l->data_files, &l->scratch, location.data, location.size);
     if (!slot)
         return fr_out_of_memory(l->err);

@@ -7,6 +7,7 @@
 #ifndef FR_GRAPH_GRAPH_H
 #define FR_GRAPH_GRAPH_H
 
+#include "base/deadline.h"
 #include "graph/attribute.h"
 #include "graph/description.h"
 #include "tensor/info.h"
@@ -84,6 +85,10 @@ struct fr_model {
      * its outputs are the description's outputs. */
     fr_description *description;
     fr_graph *graph;
+    fr_deadline *deadline; /* for loading it; may be NULL */
+    size_t size_bytes;     /* of its files, and of what the caller supplies in their place */
+    /* What constant folding has used of its allowances. */
+    size_t folded_bytes, folded_operations;
     /* While the model is optimised for a file: the opset that new nodes must belong to. Else 0. */
     int saved_opset;
     bool is_seeded; /* whether random operators without a seed derive theirs from `next_seed` */

@@ -104,5 +104,6 @@ fr_status fr_call_execute(fr_call *call) {
         fr_parallel(call->pool, s->output->count, 1, convert_range,
                     &(conversion){s->output->data, s->data, s->output->dtype, s->dtype});
     fr_arena_reset(call->scratch);
+    FR_TRY(fr_pool_check(call->pool, call->err));
     return status;
 }

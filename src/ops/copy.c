@@ -164,7 +164,9 @@ void fr_copy_strided(const fr_kernels *kernels, fr_pool *pool, void *target,
     for (int i = 0; i < job.rank; i++)
         tile_count *= job.axes[i].size;
     const size_t tile_bytes = job.tile_rows * job.tile_columns * unit_bytes;
-    fr_parallel(pool, tile_count, 20 + tile_bytes / (transposes ? 4 : 16), copy_tiles, &job);
+    /* The elements may be strings, which callers follow; and a copy is soon done. */
+    fr_parallel(fr_pool_untimed(pool), tile_count, 20 + tile_bytes / (transposes ? 4 : 16),
+                copy_tiles, &job);
 }
 
 void fr_copy_rows(const fr_kernels *kernels, fr_pool *pool, void *target, size_t target_stride,

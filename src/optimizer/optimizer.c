@@ -42,6 +42,7 @@ static void finish_pass(fr_model *model, const fr_pass *pass, const fr_census *b
 }
 
 fr_status fr_apply_pass(const fr_pass *pass, fr_graph *graph, fr_error *err) {
+    FR_TRY(fr_deadline_check(graph->model->deadline, err));
     if (pass->run)
         FR_TRY(pass->run(graph, err));
     if (pass->rewrite)
@@ -79,7 +80,9 @@ static fr_status infer_and_fold(fr_model *model, const fr_optimization *settings
     fr_census before;
     fr_take_census(settings->logger, model, &before);
     fr_workspace workspace;
-    fr_workspace_init(&workspace, model->arena.allocator, settings->pool, false);
+    fr_pool view;
+    fr_workspace_init(&workspace, model->arena.allocator,
+                      fr_pool_until(settings->pool, model->deadline, &view), false);
     const fr_status status =
         fr_simplify(model->graph, &workspace, folding_of(model, settings), err);
     fr_workspace_deinit(&workspace);

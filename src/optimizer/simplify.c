@@ -179,6 +179,7 @@ static fr_status simplify_graph(simplifier *s, fr_graph *graph) {
     for (fr_node *node = graph->first; node;) {
         fr_node *previous = node->previous, *next = node->next;
         bool revisits;
+        FR_TRY(fr_deadline_check(graph->model->deadline, s->err));
         FR_TRY(simplify_node(s, node, &revisits));
         fr_arena_reset(&s->arena);
         if (revisits)

@@ -57,7 +57,7 @@ static bool make_branch_tables(fr_context *context) {
         return false;
     for (; context->branch_count < thread_count; context->branch_count++)
         fr_workspace_init(&context->branch_workspaces[context->branch_count],
-                          program->arena.allocator, program->execution.pool, false);
+                          program->execution.allocator, context->workspace.pool, false);
     return true;
 }
 
@@ -72,12 +72,14 @@ static void release_spare_memory(fr_context *context) {
 }
 
 fr_context *fr_context_create(const fr_program *program) {
-    const fr_allocator *allocator = program->arena.allocator;
+    const fr_allocator *allocator = program->execution.allocator;
     fr_context *context = fr_allocate(allocator, sizeof *context);
     if (!context)
         return NULL;
     *context = (fr_context){.program = program, .tables = fr_arena_make(allocator)};
-    fr_workspace_init(&context->workspace, allocator, program->execution.pool,
+    fr_deadline *deadline = program->execution.timeout_ms ? &context->deadline : NULL;
+    fr_workspace_init(&context->workspace, allocator,
+                      fr_pool_until(program->execution.pool, deadline, &context->timed_pool),
                       program->execution.keeps_memory);
     const fr_provider *provider = program->execution.device_provider;
     context->workspace.queue = provider ? provider->create_queue(provider) : NULL;
@@ -101,7 +103,7 @@ void fr_context_destroy(fr_context *context) {
         context->workspace.queue->methods->destroy(context->workspace.queue);
     release_spare_memory(context);
     fr_arena_deinit(&context->tables);
-    fr_release(program->arena.allocator, context, sizeof *context);
+    fr_release(program->execution.allocator, context, sizeof *context);
 }
 
 fr_value *fr_context_set_input(fr_context *context, size_t index, const fr_value *value) {

@@ -42,6 +42,8 @@ typedef struct fr_context {
     const fr_program *program;
     const fr_run_control *control; /* during a run */
     int64_t next_poll_ns;
+    fr_deadline deadline; /* of the run, if the program has a timeout */
+    fr_pool timed_pool;   /* the view that workspaces then use */
     fr_workspace workspace;
     fr_arena tables;      /* holds the arrays below */
     fr_value *values;     /* by slot; a released one keeps its description */

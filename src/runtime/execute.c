@@ -166,6 +166,9 @@ static bool must_pause(const fr_context *context) {
 fr_status fr_context_run(fr_context *context, const fr_run_control *control, fr_error *err) {
     context->control = control;
     context->next_poll_ns = 0;
+    if (context->program->execution.timeout_ms)
+        fr_deadline_start(&context->deadline, "run_timeout_ms",
+                          context->program->execution.timeout_ms);
     context->timed_step = NULL;
     context->frames[0] = (fr_frame){.block = &context->program->main};
     context->frame_count = 1;

@@ -115,6 +115,7 @@ static fr_status lower_node(lowering *l, fr_node *node, fr_block *block) {
                     .id = program->step_count++,
                     .name = fr_arena_string(&program->arena, node->name)};
     uint32_t packed;
+    FR_TRY(fr_deadline_check(l->model->deadline, l->err));
     FR_TRY(prepare(l, node, &packed));
     FR_TRY(lower_inputs(l, node, packed, &step.inputs));
     FR_EACH_SUBGRAPH (subgraph, node) {

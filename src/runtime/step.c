@@ -161,5 +161,5 @@ fr_status fr_check_termination(fr_context *context, bool may_poll, fr_error *err
         return fr_fail(err, FR_FAIL, "Exiting due to terminate flag being set to true.");
     if (may_poll && control->should_stop && poll_says_stop(context))
         return fr_fail(err, FR_FAIL, "the run was interrupted");
-    return FR_OK;
+    return fr_deadline_check(context->timed_pool.deadline, err);
 }

@@ -70,9 +70,25 @@ static outcome set_verbosity(fr_options *options, void *field, const char *text)
     return set_integer(field, text, INT_MIN, INT_MAX);
 }
 
-static outcome set_byte_count(fr_options *options, void *field, const char *text) {
+static outcome set_count(fr_options *options, void *field, const char *text) {
     (void)options;
     return set_integer(field, text, 0, INT_MAX);
+}
+
+static outcome set_memory_size(fr_options *options, void *field, const char *text) {
+    (void)options;
+    static const char units[] = "KMG";
+    char *end;
+    errno = 0;
+    const long long number = strtoll(text, &end, 10);
+    const char *unit = *end && !end[1] ? strchr(units, *end) : NULL;
+    if (end == text || errno || number < 0 || (*end && !unit))
+        return REFUSED;
+    size_t count;
+    *(size_t *)field = fr_size_from(number, &count)
+                           ? fr_size_mul(count, unit ? (size_t)1 << 10 * (unit - units + 1) : 1)
+                           : SIZE_MAX;
+    return ACCEPTED;
 }
 
 static outcome set_format(fr_options *options, void *field, const char *text) {
@@ -222,6 +238,16 @@ static const option table[] = {
      FIELD(reuses_memory)},
     {FLAG("enable_cpu_mem_arena", "true", "Keep working memory from one run to the next."),
      FIELD(keeps_memory)},
+    {TEXT("memory_limit", "a number of bytes, which K, M or G may follow", "0",
+          "The most memory that the session may hold, to load and for all its runs; 0 for no "
+          "limit."),
+     set_memory_size, FIELD(memory_limit_bytes)},
+    {TEXT("load_timeout_ms", "a number of milliseconds", "0",
+          "The time after which creating the session fails; 0 for no limit."),
+     set_count, FIELD(load_timeout_ms)},
+    {TEXT("run_timeout_ms", "a number of milliseconds", "0",
+          "The time after which each run fails; 0 for no limit."),
+     set_count, FIELD(run_timeout_ms)},
     {FLAG("enable_profiling", "false",
           "Record the time of every node, until the profile is ended."),
      FIELD(profiles)},
@@ -273,7 +299,7 @@ static const option table[] = {
      set_text, FIELD(saved_data_name), "session.optimized_model_external_initializers_file_name"},
     {TEXT("optimized_model_data_threshold", "a number of bytes", "1024",
           "The size from which a weight goes into that file."),
-     set_byte_count, FIELD(least_external_bytes),
+     set_count, FIELD(least_external_bytes),
      "session.optimized_model_external_initializers_min_size_in_bytes"},
     {LIST("config_entry", "KEY=VALUE",
           "One of ONNX Runtime's config entries, or ferrule.OPTION. Keys that are not known are "

@@ -27,6 +27,8 @@ struct fr_options {
     int thread_count, branch_thread_count; /* not positive for the default */
     bool is_parallel, has_own_threads, spins;
     bool plans_memory, reuses_memory, keeps_memory;
+    size_t memory_limit_bytes;           /* 0 for none */
+    int load_timeout_ms, run_timeout_ms; /* likewise */
     bool profiles;
     const char *profile_prefix;
     fr_log_options log;

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "session/api.h"
 #include "session/devices.h"
+#include "session/limits.h"
 #include "session/session.h"
 
 typedef struct request {
@@ -24,8 +25,13 @@ struct fr_run {
     fr_session *session;
     fr_context *context; /* NULL once the run has ended */
     int64_t start_ns, execution_start_ns;
-    bool has_outputs; /* which are complete when the device is done */
+    size_t earlier_refusals; /* of the session's memory cap */
+    bool has_outputs;        /* which are complete when the device is done */
 };
+
+static bool has_memory_limit(const fr_session *session) {
+    return session->execution.allocator != session->allocator;
+}
 
 static fr_context *take_context(fr_session *session) {
     for (size_t i = 0; i < FR_KEPT_CONTEXTS; i++) {
@@ -244,11 +250,21 @@ static fr_status end(fr_run *run, fr_status status) {
         fr_value_destroy(r->outputs[i]);
         r->outputs[i] = NULL;
     }
+    for (size_t i = 0; has_memory_limit(run->session) && i < r->output_count; i++)
+        fr_buffer_uncount(r->outputs[i] ? r->outputs[i]->buffer : NULL);
     return status;
 }
 
-static fr_status end_on_failure(fr_run *run, fr_status status) {
-    return status != FR_OK && run->context ? end(run, status) : status;
+static fr_status end_on_failure(fr_run *run, fr_status status, fr_error *err) {
+    fr_session *session = run->session;
+    if (status != FR_OK && run->context)
+        end(run, status);
+    if (status == FR_OK || atomic_load(&session->cap.refusal_count) == run->earlier_refusals)
+        return status;
+    /* What idle contexts keep must not count against the next run too. */
+    for (size_t i = 0; i < FR_KEPT_CONTEXTS; i++)
+        fr_context_destroy(atomic_exchange(&session->idle_contexts[i], NULL));
+    return fr_blame_cap(&session->cap, run->earlier_refusals, true, status, err);
 }
 
 static fr_status deliver(fr_run *run, fr_error *err) {
@@ -271,6 +287,7 @@ static fr_status follow_execution(fr_run *run, fr_error *err) {
 static fr_status begin(fr_run *run, fr_error *err) {
     const request *r = &run->request;
     run->start_ns = r->control.profiler ? fr_clock_ns() : 0;
+    run->earlier_refusals = atomic_load(&run->session->cap.refusal_count);
     run->context = take_context(run->session);
     if (!run->context)
         return fr_out_of_memory(err);
@@ -352,13 +369,13 @@ fr_status fr_session_run_into(fr_session *session, const fr_run_options *options
     fr_status status = begin(&run, err);
     while (status == FR_OK && run.context)
         status = resume(&run, err);
-    return end_on_failure(&run, status);
+    return end_on_failure(&run, status, err);
 }
 
 /* ---- Runs that leave the waiting to their caller ---- */
 
-static fr_status keep_if_paused(fr_run **run, fr_status status) {
-    status = end_on_failure(*run, status);
+static fr_status keep_if_paused(fr_run **run, fr_status status, fr_error *err) {
+    status = end_on_failure(*run, status, err);
     if (!(*run)->context) {
         fr_release((*run)->session->allocator, *run, sizeof **run);
         *run = NULL;
@@ -378,14 +395,14 @@ fr_status fr_run_begin(fr_session *session, const fr_run_options *options, const
     **run = (fr_run){{control_of(session, options), feeds, feed_count, output_names, output_devices,
                       output_count, outputs, NULL},
                      .session = session};
-    return keep_if_paused(run, begin(*run, err));
+    return keep_if_paused(run, begin(*run, err), err);
 }
 
 fr_status fr_run_resume(fr_run **run, fr_error *err) {
-    return keep_if_paused(run, resume(*run, err));
+    return keep_if_paused(run, resume(*run, err), err);
 }
 
 void fr_run_abandon(fr_run **run) {
     if (*run)
-        keep_if_paused(run, FR_FAIL);
+        keep_if_paused(run, FR_FAIL, &(fr_error){0});
 }

@@ -7,6 +7,7 @@
 #include "base/cpu.h"
 #include "formats/model.h"
 #include "session/api.h"
+#include "session/limits.h"
 #include "session/overrides.h"
 #include "session/saving.h"
 #include "session/summary.h"
@@ -46,6 +47,8 @@ static fr_status configure(fr_session *session, const fr_options *options, fr_er
         options->is_parallel && !first->device ? threads_or_cores(options->branch_thread_count) : 1;
     session->owns_pool = options->has_own_threads;
     session->execution = (fr_execution){
+        .allocator = options->memory_limit_bytes ? fr_capped(&session->cap) : session->allocator,
+        .timeout_ms = options->run_timeout_ms,
         .pool = session->owns_pool
                     ? fr_pool_create(session->allocator, thread_count, options->spins)
                     : fr_shared_pool(thread_count, options->spins),
@@ -58,7 +61,8 @@ static fr_status configure(fr_session *session, const fr_options *options, fr_er
         .flushes_denormals = options->flushes_denormals,
         .device_provider = first->device ? first : NULL};
     if (options->profiles)
-        session->profiler = fr_profiler_create(session->allocator, options->profile_prefix);
+        session->profiler =
+            fr_profiler_create(session->execution.allocator, options->profile_prefix);
     if (!session->execution.pool || (branch_count > 1 && !session->execution.branch_pool) ||
         (options->profiles && !session->profiler))
         return fr_out_of_memory(err);
@@ -91,8 +95,12 @@ static fr_status compile(fr_session *session, const fr_options *options, fr_mode
 static fr_status load(fr_session *session, const fr_options *options, const char *path,
                       fr_string bytes, fr_error *err) {
     FR_TRY(configure(session, options, err));
+    fr_deadline deadline;
+    fr_deadline_start(&deadline, "load_timeout_ms", options->load_timeout_ms);
     const fr_read_settings settings = {
-        .allocator = session->allocator,
+        .allocator = fr_capped(&session->cap),
+        .cap = options->memory_limit_bytes ? NULL : &session->cap,
+        .deadline = options->load_timeout_ms ? &deadline : NULL,
         .logger = &session->logger,
         .external_data_folder = options->external_data_folder,
         .initializers = options->initializers,
@@ -133,7 +141,10 @@ static fr_status create(const char *path, fr_string bytes, const fr_options *opt
         return fr_out_of_memory(err);
     *session =
         (fr_session){.allocator = options->allocator, .arena = fr_arena_make(options->allocator)};
-    const fr_status status = load(session, options, path, bytes, err);
+    const size_t limit_bytes = options->memory_limit_bytes;
+    fr_memory_cap_init(&session->cap, options->allocator, limit_bytes ? limit_bytes : SIZE_MAX);
+    const fr_status status = fr_blame_cap(&session->cap, 0, limit_bytes != 0,
+                                          load(session, options, path, bytes, err), err);
     if (status == FR_OK)
         *created = session;
     else

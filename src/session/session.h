@@ -1,6 +1,7 @@
 #ifndef FR_SESSION_SESSION_H
 #define FR_SESSION_SESSION_H
 
+#include "base/memory_cap.h"
 #include "runtime/context.h"
 #include "session/environment.h"
 
@@ -8,8 +9,9 @@
 #define FR_KEPT_CONTEXTS 64
 
 struct fr_session {
-    const fr_allocator *allocator;
-    fr_arena arena; /* holds the logger's id */
+    const fr_allocator *allocator; /* has no cap: for the session itself, and what may outlive it */
+    fr_memory_cap cap;             /* counts loading, and runs if the user chose the limit */
+    fr_arena arena;                /* holds the logger's id */
     fr_logger logger;
     fr_provider_choice providers;
     fr_execution execution;

@@ -1,5 +1,6 @@
 #include "tensor/buffer.h"
 
+#include "base/memory_cap.h"
 #include "tensor/value.h"
 
 static fr_buffer **spare_list(fr_heap *heap, size_t size_bytes) {
@@ -74,4 +75,12 @@ void fr_buffer_release(fr_buffer *buffer) {
     buffer->next_spare = *list;
     *list = buffer;
     buffer->home->spare_bytes += buffer->capacity_bytes;
+}
+
+void fr_buffer_uncount(fr_buffer *buffer) {
+    if (!buffer || buffer->dispose)
+        return;
+    buffer->allocator = fr_uncount(buffer->allocator, sizeof *buffer + buffer->capacity_bytes);
+    for (size_t i = 0; i < buffer->item_count; i++)
+        fr_buffer_uncount(((const fr_value *)buffer->bytes)[i].buffer);
 }

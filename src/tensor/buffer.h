@@ -47,6 +47,9 @@ static inline void fr_buffer_retain(fr_buffer *buffer) {
 
 void fr_buffer_release(fr_buffer *buffer);
 
+/* Takes a buffer, and those of its items, off the account of any memory cap. */
+void fr_buffer_uncount(fr_buffer *buffer);
+
 static inline bool fr_buffer_is_shared(const fr_buffer *buffer) {
     return atomic_load(&buffer->references) > 1;
 }

@@ -19,18 +19,20 @@
 
 enum { IDLE, INVITED, WORKING, TRAPPED };
 
+typedef struct own_pool own_pool;
+
 typedef struct helper {
     char stack[HELPER_STACK_BYTES]; /* first, so that the helper's address is the stack's limit */
     alignas(FR_ALIGNMENT) atomic_int state;
     atomic_bool is_hired, is_asleep;
-    fr_pool *pool;
+    own_pool *pool;
     size_t thread;
     struct helper *next, *next_hired;
 } helper;
 
-struct fr_pool {
+struct own_pool {
+    fr_pool handle; /* first, so that its pointer converts back */
     const fr_allocator *allocator;
-    size_t thread_count;
     bool spins;
     atomic_bool taken;
     fr_job job;
@@ -85,9 +87,9 @@ void fr_serve(void *stack_top) {
             atomic_store(&self->is_asleep, false);
             continue;
         }
-        fr_pool *pool = self->pool;
+        own_pool *pool = self->pool;
         spins = pool->spins;
-        fr_job_work(pool->job, pool->shares, pool->thread_count, self->thread);
+        fr_job_work(pool->job, pool->shares, pool->handle.thread_count, self->thread);
         atomic_store(&self->state, IDLE);
     }
 }
@@ -101,29 +103,26 @@ void fr_report_trap(void *stack_top) {
 /* ---- Pools ---- */
 
 static size_t pool_bytes(size_t thread_count) {
-    return fr_size_add(sizeof(fr_pool), fr_size_mul(thread_count, sizeof(fr_share)));
+    return fr_size_add(sizeof(own_pool), fr_size_mul(thread_count, sizeof(fr_share)));
 }
 
 fr_pool *fr_pool_create(const fr_allocator *allocator, size_t thread_count, bool spins) {
-    fr_pool *pool = fr_allocate(allocator, pool_bytes(thread_count));
+    own_pool *pool = fr_allocate(allocator, pool_bytes(thread_count));
     if (pool)
-        *pool = (fr_pool){.allocator = allocator, .thread_count = thread_count, .spins = spins};
-    return pool;
+        *pool = (own_pool){{thread_count, &pool->handle, NULL}, allocator, .spins = spins};
+    return (fr_pool *)pool;
 }
 
 void fr_pool_destroy(fr_pool *pool) {
-    if (pool)
-        fr_release(pool->allocator, pool, pool_bytes(pool->thread_count));
+    own_pool *own = (own_pool *)pool;
+    if (own)
+        fr_release(own->allocator, own, pool_bytes(own->handle.thread_count));
 }
 
-size_t fr_pool_thread_count(const fr_pool *pool) {
-    return pool ? pool->thread_count : 1;
-}
-
-static helper *hire(fr_pool *pool) {
+static helper *hire(own_pool *pool) {
     helper *hired = NULL;
     size_t thread = 1;
-    for (helper *h = crew; h && thread < pool->thread_count; h = h->next) {
+    for (helper *h = crew; h && thread < pool->handle.thread_count; h = h->next) {
         if (atomic_exchange(&h->is_hired, true))
             continue;
         h->pool = pool;
@@ -153,14 +152,19 @@ static void dismiss(helper *hired) {
 void fr_parallel(fr_pool *pool, size_t count, size_t item_cost, fr_task task, const void *context) {
     if (count == 0)
         return;
-    if (!fr_job_is_worth_sharing(pool, count, item_cost) || atomic_exchange(&pool->taken, true)) {
+    if (pool && pool->deadline) {
+        fr_parallel_until(pool, count, item_cost, task, context);
+        return;
+    }
+    own_pool *own = (own_pool *)pool;
+    if (!fr_job_is_worth_sharing(pool, count, item_cost) || atomic_exchange(&own->taken, true)) {
         task(context, 0, count, 0);
         return;
     }
-    pool->job =
-        (fr_job){task, context, fr_job_deal(pool->shares, pool->thread_count, count, item_cost)};
-    helper *hired = hire(pool);
-    fr_job_work(pool->job, pool->shares, pool->thread_count, 0);
+    own->job = (fr_job){task, context,
+                        fr_job_deal(own->shares, own->handle.thread_count, count, item_cost)};
+    helper *hired = hire(own);
+    fr_job_work(own->job, own->shares, own->handle.thread_count, 0);
     dismiss(hired);
-    atomic_store(&pool->taken, false);
+    atomic_store(&own->taken, false);
 }

@@ -5,7 +5,7 @@
 /* Functions that each call the next one twice make a small file expand without end. So there are
  * limits on the nodes, and on the bytes that are read and allocated, which grow with the file. */
 #define MAX_INLINED_NODES ((size_t)500000)
-#define INLINING_BYTES ((size_t)1 << 30)
+#define INLINING_BYTES ((size_t)256 << 20)
 #define INLINING_BYTES_PER_FILE_BYTE 64
 
 /* The first Identity that takes every kind of value. */

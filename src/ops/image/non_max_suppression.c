@@ -213,6 +213,7 @@ static fr_status suppression_run(fr_call *call) {
     if (!job.kept || !job.kept_counts || !job.scratch)
         return fr_out_of_memory(call->err);
     fr_parallel(call->pool, item_count, 4 * job.box_count + 20, suppress_classes, &job);
+    FR_TRY(fr_pool_check(call->pool, call->err));
     return write_selection(call, &job, item_count);
 }
 

@@ -169,6 +169,7 @@ static fr_status score_each_row(fr_call *call, const forest_job *job) {
         if (walker.keys)
             fr_keys_encode_row(keys, forest->columns, forest->column_count, &walker.samples);
         fr_parallel(call->pool, groups, group_cost, find_leaves, &(row_job){walker, leaves});
+        FR_TRY(fr_pool_check(call->pool, call->err));
         clear_sums(forest, sums, 1);
         if (forest->votes)
             add_votes(forest, leaves, forest->tree_count, sums, 0);

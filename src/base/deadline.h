@@ -1,0 +1,27 @@
+/* A moment by which some work must have ended. A NULL deadline never passes. */
+#ifndef FR_BASE_DEADLINE_H
+#define FR_BASE_DEADLINE_H
+
+#include <stdatomic.h>
+
+#include "base/status.h"
+
+typedef struct fr_deadline {
+    const char *option; /* that sets it, for the message */
+    int allowed_ms;
+    int64_t end_ns;
+    atomic_bool has_passed; /* so that all threads agree, even if their clocks do not */
+} fr_deadline;
+
+void fr_deadline_start(fr_deadline *deadline, const char *option, int allowed_ms);
+
+/* Once true, it stays so. Any thread may ask. */
+bool fr_deadline_has_passed(fr_deadline *deadline);
+
+fr_status fr_deadline_fail(const fr_deadline *deadline, fr_error *err);
+
+static inline fr_status fr_deadline_check(fr_deadline *deadline, fr_error *err) {
+    return deadline && fr_deadline_has_passed(deadline) ? fr_deadline_fail(deadline, err) : FR_OK;
+}
+
+#endif
