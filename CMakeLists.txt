@@ -61,6 +61,7 @@ include(GNUInstallDirs)
 add_subdirectory(src)
 include(cmake/Package.cmake)
 add_subdirectory(cli)
+add_subdirectory(bindings/ort_abi)
 
 add_executable(classify_digits examples/digits/classify.c)
 target_link_libraries(classify_digits PRIVATE ferrule::static)
