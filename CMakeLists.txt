@@ -65,6 +65,8 @@ add_subdirectory(bindings/ort_abi)
 
 add_executable(classify_digits examples/digits/classify.c)
 target_link_libraries(classify_digits PRIVATE ferrule::static)
+add_executable(keep_above examples/custom_operator/keep_above.c)
+target_link_libraries(keep_above PRIVATE ferrule::static)
 
 if(FERRULE_PYTHON)
   add_subdirectory(bindings/python)

@@ -354,6 +354,108 @@ typedef void (*fr_step_callback)(void *user_data, const fr_step_event *event);
 FR_API void fr_run_options_set_step_callback(fr_run_options *options, fr_step_callback callback,
                                              void *user_data);
 
+/* ---- Custom operators ---- */
+
+/* What is known of a node's input or output before any run. */
+typedef struct fr_custom_operand {
+    const char *name;
+    fr_dtype dtype; /* FR_UNDEFINED if unknown */
+    fr_dtype
+        declared_dtype; /* what the file says of a computed value, unchecked; or FR_UNDEFINED */
+    int rank;           /* -1 if unknown */
+    /* -1 where nothing is known. Lower numbers label the node's free sizes: equal labels stand for
+     * equal sizes. */
+    const int64_t *dims;
+    const fr_value *constant; /* NULL unless it is one, and in `infer` */
+} fr_custom_operand;
+
+/* A number or a text is a scalar, and a list is a vector, of int64, float or string. The bytes of
+ * these strings are also terminated. */
+typedef struct fr_custom_attribute {
+    const char *name;
+    const fr_value *value;
+    bool is_tensor; /* the model gives a tensor, of any type and shape */
+} fr_custom_attribute;
+
+/* A node of a custom operator. */
+typedef struct fr_custom_node {
+    const char *name;
+    const char *domain;
+    const char *operator_name;
+    int opset;
+    const fr_custom_operand *const *inputs; /* NULL where one is omitted */
+    const fr_custom_operand *const *outputs;
+    size_t input_count, output_count;
+    const fr_custom_attribute *attributes;
+    size_t attribute_count;
+    fr_severity least_severity; /* that the session logs */
+} fr_custom_node;
+
+/* One run of such a node. */
+typedef struct fr_custom_call {
+    const fr_custom_node *node;
+    const fr_value *const *inputs; /* tensors on the host; NULL where one is omitted */
+} fr_custom_call;
+
+/* An operator that runs on the CPU, in the caller's code. A callback that fails writes the reason
+ * into `err->message`, and the library adds the node's name. */
+typedef struct fr_custom_operator {
+    size_t size; /* sizeof(fr_custom_operator), so that it can gain fields at its end */
+    const char *domain;
+    const char *name;
+    int since_opset; /* it serves until a later one of the same name takes over */
+    /* The first `min` are required. SIZE_MAX is no limit. */
+    size_t min_inputs, max_inputs, min_outputs, max_outputs;
+    void *user_data;
+
+    /* Optional. Tells the optimizer what it can with fr_custom_describe_output. It may be called
+     * several times while a session is created, with a `node` that lasts for the call. */
+    fr_status (*infer)(void *user_data, fr_custom_node *node, fr_error *err);
+
+    /* Optional. Called once for each node, which lasts as long as the session. `*state` starts as
+     * `user_data`. */
+    fr_status (*create)(void *user_data, const fr_custom_node *node, void **state, fr_error *err);
+
+    /* Checks the inputs and makes the outputs. Runs that overlap share the state. */
+    fr_status (*run)(void *state, fr_custom_call *call, fr_error *err);
+
+    /* Optional. Called when the session ends, for each `create` that succeeded. */
+    void (*destroy)(void *state);
+} fr_custom_operator;
+
+/* Copies the definition and its texts. It takes precedence over Ferrule's own operator of that
+ * name, if there is one. */
+FR_API FR_MUST_CHECK fr_status fr_options_add_operator(fr_options *options,
+                                                       const fr_custom_operator *definition,
+                                                       fr_error *err);
+
+/* NULL if the node has no such attribute. */
+FR_API const fr_value *fr_custom_find_attribute(const fr_custom_node *node, const char *name);
+
+/* Writes to the session's log. */
+FR_API void fr_custom_log(const fr_custom_node *node, fr_severity severity, const char *message);
+
+/* For `infer`: states what holds for an output in every run, in the terms of fr_custom_operand. A
+ * run that departs from it fails. */
+FR_API FR_MUST_CHECK fr_status fr_custom_describe_output(fr_custom_node *node, size_t index,
+                                                         fr_dtype dtype, const int64_t *dims,
+                                                         int rank, fr_error *err);
+
+/* For `run`, on its own thread: makes an output, which the library owns. Numbers start
+ * uninitialised, and strings empty. An omitted output may be made too, but need not be. */
+FR_API FR_MUST_CHECK fr_status fr_custom_make_output(fr_custom_call *call, size_t index,
+                                                     fr_dtype dtype, const int64_t *dims,
+                                                     size_t rank, fr_value **tensor, fr_error *err);
+
+/* For `run`, on its own thread: room for the bytes of output strings, or NULL when out of memory.
+ * Those strings may also point into the inputs' and the attributes'. */
+FR_API char *fr_custom_allocate_text(fr_custom_call *call, size_t size);
+
+/* For `run`: has the session's threads call `task` on ranges that cover [0, count), and waits. */
+FR_API void fr_custom_parallel(fr_custom_call *call, size_t count,
+                               void (*task)(void *user_data, size_t begin, size_t end),
+                               void *user_data);
+
 /* ---- Sessions ---- */
 
 typedef struct fr_session fr_session;

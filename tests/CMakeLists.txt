@@ -1,6 +1,10 @@
 add_executable(gather_only gpu/gather_only.c)
 target_link_libraries(gather_only PRIVATE ferrule_internal ferrule_static)
 
+add_test(NAME keep_above
+         COMMAND keep_above ${PROJECT_SOURCE_DIR}/examples/custom_operator/keep_above.onnx)
+set_tests_properties(keep_above PROPERTIES PASS_REGULAR_EXPRESSION "^kept: 4 3 7\ntotal: 14\n$")
+
 # One executable for each file in unit/. They see the library's insides.
 find_path(CMOCKA_INCLUDE_DIR cmocka.h)
 find_library(CMOCKA_LIBRARY cmocka)

@@ -138,6 +138,10 @@ fr_status fr_scope_bind_output(fr_loader *l, fr_scope *scope, fr_string name, fr
 /* The edge is NULL for what is omitted, as by an empty name. */
 fr_status fr_scope_find(fr_loader *l, const fr_scope *scope, fr_string name, fr_edge **edge);
 
+/* Notes the element type that the file gives a value of this scope. What makes no sense is ignored.
+ */
+void fr_scope_note_dtype(const fr_scope *scope, fr_string name, int64_t dtype);
+
 fr_status fr_scope_add_node(fr_loader *l, fr_scope *scope, const fr_node_header *header,
                             fr_node **node);
 fr_status fr_scope_connect_input(fr_loader *l, const fr_scope *scope, fr_node *node, int index,

@@ -24,6 +24,7 @@ typedef struct fr_read_settings {
     const fr_logger *logger;
     const char *external_data_folder; /* NULL or empty for the model's own folder */
     bool description_only;            /* external data is not opened, and the graph is of no use */
+    bool reads_declared_dtypes;       /* of the values that nodes compute */
     /* What the caller supplies in place of the model's own. The data must outlive the model. */
     fr_table initializers;   /* fr_value by name */
     fr_table external_files; /* fr_source by fr_location_key */

@@ -157,6 +157,12 @@ fr_status fr_scope_find(fr_loader *l, const fr_scope *scope, fr_string name, fr_
                    FR_TEXT_ARGS(name));
 }
 
+void fr_scope_note_dtype(const fr_scope *scope, fr_string name, int64_t dtype) {
+    fr_edge *edge = local_edge(scope, name);
+    if (edge && edge->producer && dtype > FR_UNDEFINED && dtype < FR_DTYPE_COUNT)
+        edge->declared_dtype = (fr_dtype)dtype;
+}
+
 fr_status fr_scope_add_node(fr_loader *l, fr_scope *scope, const fr_node_header *header,
                             fr_node **node) {
     FR_TRY(fr_deadline_check(l->model->deadline, l->err));

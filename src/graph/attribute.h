@@ -49,4 +49,7 @@ static inline fr_attribute fr_ints_attribute(const char *name, const int64_t *in
 /* `text` must outlive the model. */
 fr_attribute fr_string_attribute(const char *name, const char *text);
 
+/* Views a number or a text as a scalar, and a list as a vector. Not for a graph or a type. */
+fr_value fr_attribute_as_tensor(const fr_attribute *attribute);
+
 #endif

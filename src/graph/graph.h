@@ -31,6 +31,7 @@ struct fr_edge {
     fr_use *uses;
     size_t use_count;
     fr_info info;
+    fr_dtype declared_dtype; /* a hint for custom operators, read only if there are any */
     /* A constant's value. The elements of a large one may be an unaligned view of the model's
      * bytes, and then info.value is NULL: see fr_edge_load. */
     fr_value *constant;

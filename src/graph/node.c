@@ -102,6 +102,24 @@ void fr_node_set_output(fr_node *node, int index, fr_edge *edge) {
         edge->producer = node;
 }
 
+fr_value fr_attribute_as_tensor(const fr_attribute *attribute) {
+    const fr_attribute_type type = attribute->type;
+    if (type == FR_ATTRIBUTE_TENSOR)
+        return *attribute->tensor;
+    const bool is_list =
+        type == FR_ATTRIBUTE_INTS || type == FR_ATTRIBUTE_FLOATS || type == FR_ATTRIBUTE_STRINGS;
+    const fr_dtype dtype = type == FR_ATTRIBUTE_INT || type == FR_ATTRIBUTE_INTS       ? FR_INT64
+                           : type == FR_ATTRIBUTE_FLOAT || type == FR_ATTRIBUTE_FLOATS ? FR_FLOAT32
+                                                                                       : FR_STRING;
+    /* The members of the union all start at one address. */
+    return (fr_value){.kind = FR_TENSOR,
+                      .dtype = dtype,
+                      .rank = is_list,
+                      .count = is_list ? attribute->count : 1,
+                      .data = (void *)(is_list ? attribute->ints : &attribute->i),
+                      .dims = {is_list ? (int64_t)attribute->count : 0}};
+}
+
 fr_attribute fr_string_attribute(const char *name, const char *text) {
     return (fr_attribute){.name = name, .type = FR_ATTRIBUTE_STRING, .s = {text, strlen(text)}};
 }

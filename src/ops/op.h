@@ -52,7 +52,7 @@ typedef enum fr_trait {
     FR_OP_PARTIAL_INPUTS = 1 << 8,
     /* Variadic inputs may be omitted. */
     FR_OP_OMITTED_INPUTS = 1 << 9,
-    /* Gives another answer each time: never folded or merged. */
+    /* May give another answer each time: never folded or merged. */
     FR_OP_RANDOM = 1 << 10,
     /* The outputs lie on the provider's device, and `run` only records work in the call's queue. */
     FR_OP_ON_DEVICE = 1 << 11,

@@ -95,7 +95,7 @@ static fr_status infer_and_fold(fr_model *model, const fr_optimization *settings
 }
 
 fr_status fr_optimize(fr_model *model, const fr_optimization *settings, fr_error *err) {
-    FR_TRY(fr_resolve_operators(model, settings->logger, err));
+    FR_TRY(fr_resolve_operators(model, settings, err));
     fr_describe_inputs(model);
     FR_TRY(fr_undo_blocking(model, settings->logger, err));
     fr_census before;

@@ -3,7 +3,7 @@
 #define FR_OPTIMIZER_OPTIMIZER_H
 
 #include "base/log.h"
-#include "ops/op.h"
+#include "ops/custom/operator.h"
 
 /* Cumulative. The numbers are ONNX Runtime's. */
 typedef enum fr_level {
@@ -20,6 +20,7 @@ typedef struct fr_optimization {
     bool is_for_cpu; /* no other provider will run the model */
     const char *const *disabled_passes;
     size_t disabled_pass_count;
+    const fr_custom_ops *custom_ops; /* may be NULL */
     fr_pool *pool;
     const fr_logger *logger; /* at info level, hears what each pass did */
 } fr_optimization;

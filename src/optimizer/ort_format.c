@@ -63,6 +63,9 @@ static fr_status complete_types(fr_graph *graph, fr_error *err) {
             FR_TRY(complete_types(subgraph, err));
         if (node->op->infer && lacks_output_type(node))
             FR_TRY(infer_types(node, err));
+        for (int i = 0; i < node->output_count; i++)
+            if (node->outputs[i] && node->outputs[i]->declared_dtype != FR_UNDEFINED)
+                assume_type(node->outputs[i], FR_TENSOR, node->outputs[i]->declared_dtype);
         /* Failing that, nearly every operator gives the type of its first input. */
         const fr_edge *first = fr_node_input(node, 0);
         for (int i = 0; first && i < node->output_count; i++)

@@ -24,7 +24,7 @@ fr_status fr_run_passes(fr_model *model, const fr_pass *passes, size_t pass_coun
                         const fr_optimization *settings, fr_error *err);
 
 /* Gives every node its operator; names all the missing ones at once. */
-fr_status fr_resolve_operators(fr_model *model, const fr_logger *logger, fr_error *err);
+fr_status fr_resolve_operators(fr_model *model, const fr_optimization *settings, fr_error *err);
 
 /* Between the description's ports and the info of the main graph's edges. */
 void fr_describe_inputs(fr_model *model);

@@ -7,6 +7,7 @@
 
 typedef struct resolver {
     fr_arena *arena;
+    const fr_custom_ops *custom_ops;
     FR_VECTOR(const fr_node *) missing; /* one node for each operator */
     fr_table listed;
     fr_error *err;
@@ -23,7 +24,7 @@ static fr_status note_missing(resolver *r, fr_node *node) {
 
 static fr_status find_operators(resolver *r, fr_graph *graph) {
     FR_EACH_NODE (node, graph) {
-        node->op = fr_op_find(node->domain, node->op_type, node->opset);
+        node->op = fr_op_for_node(r->custom_ops, node, node->opset);
         if (!node->op)
             FR_TRY(note_missing(r, node));
         FR_EACH_SUBGRAPH (subgraph, node)
@@ -60,14 +61,14 @@ static fr_status parse_nodes(fr_graph *graph, fr_error *err) {
     return FR_OK;
 }
 
-fr_status fr_resolve_operators(fr_model *model, const fr_logger *logger, fr_error *err) {
+fr_status fr_resolve_operators(fr_model *model, const fr_optimization *settings, fr_error *err) {
     const fr_model_info *info = &model->description->info;
     for (size_t i = 0; i < info->opset_count; i++)
         if (!info->opsets[i].domain[0] && info->opsets[i].version > FR_NEWEST_OPSET)
-            fr_log(logger, FR_LOG_WARNING,
+            fr_log(settings->logger, FR_LOG_WARNING,
                    "the model uses opset %" PRId64 "; its operators are read as in opset %d",
                    info->opsets[i].version, FR_NEWEST_OPSET);
-    resolver r = {.arena = &model->arena, .err = err};
+    resolver r = {.arena = &model->arena, .custom_ops = settings->custom_ops, .err = err};
     FR_TRY(find_operators(&r, model->graph));
     return r.missing.count ? report_missing(&r) : parse_nodes(model->graph, err);
 }

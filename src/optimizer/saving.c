@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "ops/contrib/nchwc.h"
-#include "ops/registry.h"
 #include "optimizer/passes.h"
 
 /* For a model that has no standard operator, but may gain an Identity. */
@@ -52,13 +51,14 @@ static fr_status parse_in(fr_node *node, int opset, fr_error *err) {
 /* The nodes of an .ort file and of functions have versions of their own, which should mean what the
  * model's does. Opset differences end in the parsed attributes, so those are compared, except where
  * two parses differ anyway because they hold pointers. */
-static fr_status move_to_opset(fr_node *node, int opset, fr_error *err) {
+static fr_status move_to_opset(fr_node *node, int opset, const fr_custom_ops *custom_ops,
+                               fr_error *err) {
     const int own_opset = node->opset;
     const void *own = node->attrs;
     FR_TRY(parse_in(node, own_opset, err));
     const size_t size =
         memcmp(own, node->attrs, node->op->attrs_size) == 0 ? node->op->attrs_size : 0;
-    if (fr_op_find(node->domain, node->op_type, opset) == node->op &&
+    if (fr_op_for_node(custom_ops, node, opset) == node->op &&
         parse_in(node, opset, err) == FR_OK && memcmp(own, node->attrs, size) == 0)
         return FR_OK;
     fr_error_set(
@@ -78,16 +78,17 @@ static void trim(fr_node *node) {
         node->output_count--;
 }
 
-static fr_status conform(fr_graph *graph, opset_list *opsets, fr_error *err) {
+static fr_status conform(fr_graph *graph, opset_list *opsets, const fr_custom_ops *custom_ops,
+                         fr_error *err) {
     FR_EACH_NODE (node, graph) {
         const fr_opset *opset = import(graph->model, opsets, node->domain, node->opset);
         if (!opset)
             return fr_out_of_memory(err);
         if (opset->version != node->opset)
-            FR_TRY(move_to_opset(node, (int)FR_MIN(opset->version, INT_MAX), err));
+            FR_TRY(move_to_opset(node, (int)FR_MIN(opset->version, INT_MAX), custom_ops, err));
         trim(node);
         FR_EACH_SUBGRAPH (subgraph, node)
-            FR_TRY(conform(subgraph, opsets, err));
+            FR_TRY(conform(subgraph, opsets, custom_ops, err));
     }
     return FR_OK;
 }
@@ -108,7 +109,7 @@ static bool is_blocked(const fr_graph *graph) {
 static fr_status optimize(fr_model *model, const fr_optimization *settings, fr_format format,
                           fr_error *err) {
     if (is_blocked(model->graph)) {
-        FR_TRY(fr_resolve_operators(model, settings->logger, err));
+        FR_TRY(fr_resolve_operators(model, settings, err));
         fr_describe_inputs(model);
     } else {
         FR_TRY(fr_optimize(model, settings, err));
@@ -127,7 +128,7 @@ fr_status fr_optimize_for_file(fr_model *model, const fr_optimization *settings,
     const fr_status status = optimize(model, settings, file->format, err);
     model->saved_opset = 0;
     FR_TRY(status);
-    FR_TRY(conform(model->graph, &opsets, err));
+    FR_TRY(conform(model->graph, &opsets, settings->custom_ops, err));
     file->opsets = opsets.items;
     file->opset_count = opsets.count;
     return FR_OK;

@@ -43,6 +43,7 @@ struct fr_options {
     const char *external_data_folder;
     fr_table initializers, external_files; /* as fr_read_settings has them */
     fr_text_list required_initializers;
+    FR_VECTOR(fr_custom_operator) operators;
     const char *saved_path, *saved_data_name;
     fr_format saved_format;
     int least_external_bytes;

@@ -38,6 +38,8 @@ static fr_status configure(fr_session *session, const fr_options *options, fr_er
     if (!session->logger.id)
         return fr_out_of_memory(err);
 
+    FR_TRY(fr_custom_ops_init(&session->custom_ops, options->operators.items,
+                              options->operators.count, &session->arena, &session->logger, err));
     FR_TRY(fr_choose_providers(options, &session->logger, &session->providers, err));
     const fr_provider *first = session->providers.items[0];
 
@@ -76,6 +78,7 @@ static fr_status compile(fr_session *session, const fr_options *options, fr_mode
                                           .is_for_cpu = !session->execution.device_provider,
                                           .disabled_passes = options->disabled_passes.items,
                                           .disabled_pass_count = options->disabled_passes.count,
+                                          .custom_ops = &session->custom_ops,
                                           .pool = session->execution.pool,
                                           .logger = &session->logger};
     FR_TRY(fr_apply_overrides(model, options, err));
@@ -103,6 +106,7 @@ static fr_status load(fr_session *session, const fr_options *options, const char
         .deadline = options->load_timeout_ms ? &deadline : NULL,
         .logger = &session->logger,
         .external_data_folder = options->external_data_folder,
+        .reads_declared_dtypes = options->operators.count > 0,
         .initializers = options->initializers,
         .external_files = options->external_files,
         .required_initializers = options->required_initializers.items,
@@ -181,6 +185,7 @@ void fr_session_destroy(fr_session *session) {
     fr_profiler_destroy(session->profiler);
     for (size_t i = 0; i < FR_KEPT_CONTEXTS; i++)
         fr_context_destroy(atomic_load(&session->idle_contexts[i]));
+    fr_custom_ops_deinit(&session->custom_ops);
     fr_program_destroy(session->program);
     if (session->execution.device_provider)
         session->execution.device_provider->stop(session->execution.device_provider);

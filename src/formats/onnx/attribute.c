@@ -119,20 +119,6 @@ fr_status fr_onnx_read_attributes(const fr_onnx_place *place, fr_string message,
     return FR_OK;
 }
 
-/* A scalar or a vector, from an attribute that read_plain has made. */
-static fr_status tensor_of(fr_loader *l, const fr_attribute *value, fr_value *tensor) {
-    const fr_attribute_type type = value->type;
-    const bool is_list =
-        type == FR_ATTRIBUTE_INTS || type == FR_ATTRIBUTE_FLOATS || type == FR_ATTRIBUTE_STRINGS;
-    const fr_dtype dtype = type == FR_ATTRIBUTE_INT || type == FR_ATTRIBUTE_INTS       ? FR_INT64
-                           : type == FR_ATTRIBUTE_FLOAT || type == FR_ATTRIBUTE_FLOATS ? FR_FLOAT32
-                                                                                       : FR_STRING;
-    /* The members of the union all start at one address. */
-    fr_value view = {.data = (void *)(is_list ? value->ints : &value->i)};
-    FR_TRY(fr_value_describe(&view, dtype, &(int64_t){(int64_t)value->count}, is_list, l->err));
-    return fr_value_clone(tensor, &view, &l->model->heap, l->err);
-}
-
 static bool can_be_constant(uint32_t field) {
     return holds_tensor(field) ||
            (field >= ATTRIBUTE_FLOAT && field <= ATTRIBUTE_STRINGS && field != ATTRIBUTE_GRAPH);
@@ -151,7 +137,8 @@ fr_status fr_onnx_read_constant(const fr_onnx_place *place, fr_string node, fr_v
             return read_tensor(l, argument.attribute, field, tensor);
         fr_attribute value;
         FR_TRY(read_plain(l, argument.attribute, field, &value));
-        return tensor_of(l, &value, tensor);
+        const fr_value view = fr_attribute_as_tensor(&value);
+        return fr_value_clone(tensor, &view, &l->model->heap, l->err);
     }
     return fr_fail(l->err, FR_FAIL, "it has no attribute that gives its value");
 }

@@ -93,9 +93,22 @@ static fr_status read_nodes(const fr_onnx_place *place, fr_string body, uint32_t
     return fr_loader_ascend(l, FR_OK);
 }
 
+/* These are only hints, so fr_onnx_check has not looked at them all. */
+static void note_dtypes(const fr_onnx_place *place, fr_string body, uint32_t field) {
+    if (!place->reader->loader->settings->reads_declared_dtypes)
+        return;
+    FR_EACH_FIELD (info, body, field) {
+        const fr_string tensor = fr_pb_bytes(fr_pb_bytes(info, VALUE_INFO_TYPE), TYPE_TENSOR);
+        fr_scope_note_dtype(place->scope, fr_pb_bytes(info, VALUE_INFO_NAME),
+                            fr_pb_int(tensor, TENSOR_TYPE_ELEMENT, FR_UNDEFINED));
+    }
+}
+
 fr_status fr_onnx_read_function_body(const fr_onnx_place *place, fr_string function) {
     FR_TRY(define_constants(place, function, FUNCTION_NODE));
-    return read_nodes(place, function, FUNCTION_NODE);
+    FR_TRY(read_nodes(place, function, FUNCTION_NODE));
+    note_dtypes(place, function, FUNCTION_VALUE_INFO);
+    return FR_OK;
 }
 
 static fr_status read_ports(const fr_onnx_place *place, fr_string graph, uint32_t field) {
@@ -120,6 +133,8 @@ fr_status fr_onnx_read_graph(const fr_onnx_place *place, fr_string message) {
     FR_TRY(define_constants(place, message, GRAPH_NODE));
     FR_TRY(read_ports(place, message, GRAPH_INPUT));
     FR_TRY(read_nodes(place, message, GRAPH_NODE));
+    note_dtypes(place, message, GRAPH_VALUE_INFO);
+    note_dtypes(place, message, GRAPH_OUTPUT);
     FR_TRY(fr_scope_set_output_count(place->reader->loader, place->scope,
                                      fr_pb_count(message, GRAPH_OUTPUT)));
     return read_ports(place, message, GRAPH_OUTPUT);

@@ -177,9 +177,31 @@ static void put_node(const fr_export *e, fr_rope *out, const fr_node *node) {
     enclose(out, GRAPH_NODE, end);
 }
 
+/* A custom operator may have nothing else to go by. */
+static void put_declared_dtypes(const fr_export *e, fr_rope *out, const fr_node *node) {
+    for (int i = node->output_count; i-- > 0;) {
+        const fr_edge *edge = node->outputs[i];
+        if (!edge || edge->declared_dtype == FR_UNDEFINED)
+            continue;
+        bool is_graph_output = false;
+        FR_EACH_USE (use, edge)
+            is_graph_output |= use->node == &node->graph->sink;
+        if (is_graph_output)
+            continue;
+        const uint64_t end = out->size;
+        put_int(out, TENSOR_TYPE_ELEMENT, edge->declared_dtype);
+        enclose(out, TYPE_TENSOR, end);
+        enclose(out, VALUE_INFO_TYPE, end);
+        put_text(out, VALUE_INFO_NAME, fr_export_name(e, edge));
+        enclose(out, GRAPH_VALUE_INFO, end);
+    }
+}
+
 static void put_graph(const fr_export *e, fr_rope *out, uint32_t field, const fr_graph *graph,
                       const char *name) {
     const uint64_t end = out->size;
+    for (const fr_node *node = graph->last; node; node = node->previous)
+        put_declared_dtypes(e, out, node);
     for (int i = fr_graph_output_count(graph); i-- > 0;)
         put_port(out, GRAPH_OUTPUT, fr_export_name(e, fr_graph_output(graph, i)),
                  fr_export_output(graph, (size_t)i));

@@ -219,6 +219,17 @@ static fr_status index_types(fr_loader *l, fr_fb_vector value_infos, fr_table *t
     return FR_OK;
 }
 
+static void note_dtypes(fr_fb_vector value_infos, const fr_scope *scope) {
+    for (size_t i = 0; i < value_infos.count; i++) {
+        const fr_fb_table info = fr_fb_table_at(value_infos, i);
+        const fr_fb_table type = fr_fb_child(info, VALUE_INFO_TYPE);
+        if (fr_fb_int(type, TYPE_KIND, 1, 0) == KIND_TENSOR)
+            fr_scope_note_dtype(
+                scope, fr_fb_string(info, VALUE_INFO_NAME),
+                fr_fb_int(fr_fb_child(type, TYPE_VALUE), TENSOR_TYPE_ELEMENT, 4, FR_UNDEFINED));
+    }
+}
+
 static fr_status read_ports(fr_loader *l, fr_fb_table graph, int field, const fr_table *types,
                             fr_scope *scope) {
     const fr_fb_vector names = fr_fb_list(graph, field);
@@ -243,6 +254,8 @@ static fr_status read_graph(fr_loader *l, fr_fb_table table, fr_scope *scope) {
     FR_TRY(define_initializers(l, table, GRAPH_SPARSE_INITIALIZERS, scope));
     FR_TRY(read_ports(l, table, GRAPH_INPUTS, &types, scope));
     FR_TRY(read_nodes(l, fr_fb_list(table, GRAPH_NODES), scope));
+    if (l->settings->reads_declared_dtypes)
+        note_dtypes(fr_fb_list(table, GRAPH_VALUE_INFOS), scope);
     return read_ports(l, table, GRAPH_OUTPUTS, &types, scope);
 }
 
