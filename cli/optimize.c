@@ -53,8 +53,9 @@ static void hear(void *user_data, fr_severity severity, const char *logid, const
     const char *provider = skip(message, "provider ");
     if (severity == FR_LOG_INFO && skip(message, "pass "))
         note_pass(a, skip(message, "pass "));
+    /* Only the first word: what follows may quote the model. */
     if (severity == FR_LOG_INFO && provider)
-        snprintf(a->provider, sizeof a->provider, "%.*s", (int)strcspn(provider, ":"), provider);
+        snprintf(a->provider, sizeof a->provider, "%.*s", (int)strcspn(provider, ": "), provider);
     if (severity < a->least_shown)
         return;
     char *line =

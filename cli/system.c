@@ -97,23 +97,28 @@ bool make_folder(const char *path) {
 }
 
 bool write_file(const char *path, void (*write)(FILE *stream, const void *data), const void *data) {
-    /* A device, a pipe or a link is written to, since renaming would replace it. */
+    /* A link stays a link, and a pipe or a device is written to, not replaced. */
     struct stat status;
-    const bool is_special = lstat(path, &status) == 0 && !S_ISREG(status.st_mode);
-    char *draft = is_special ? NULL : format_text("%s.%ld.tmp", path, (long)getpid());
+    const bool exists = stat(path, &status) == 0;
+    char *resolved = exists && S_ISREG(status.st_mode) ? realpath(path, NULL) : NULL;
+    const char *target = resolved ? resolved : path;
+    char *draft = exists && !resolved ? NULL : format_text("%s.%ld.tmp", target, (long)getpid());
     FILE *stream = draft ? fopen(draft, "wx") : fopen(path, "w");
     const bool has_draft = draft && stream;
     bool ok = stream != NULL;
+    if (stream && resolved)
+        fchmod(fileno(stream), status.st_mode & 0777);
     if (stream) {
         write(stream, data);
         ok = !ferror(stream);
-        ok = fclose(stream) == 0 && ok && (!draft || rename(draft, path) == 0);
+        ok = fclose(stream) == 0 && ok && (!draft || rename(draft, target) == 0);
     }
     if (!ok)
         fail("cannot write '%s': %s", path, strerror(errno));
     if (!ok && has_draft)
         remove(draft);
     free(draft);
+    free(resolved);
     return ok;
 }
 

@@ -2,15 +2,16 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
+
+#include "base/utf8.h"
 
 #define MESSAGE_BYTES 1024
 
-/* C0 controls, and the two bytes that spell a C1 control in UTF-8. */
-static bool is_control(const unsigned char *text, size_t i) {
-    if (text[i] == 0xc2)
-        return text[i + 1] >= 0x80 && text[i + 1] < 0xa0;
-    const bool ends_c1 = i > 0 && text[i - 1] == 0xc2 && text[i] >= 0x80 && text[i] < 0xa0;
-    return text[i] < 0x20 || text[i] == 0x7f || ends_c1;
+/* What a terminal obeys, or what breaks a line or turns its direction. */
+static bool is_control(uint32_t code) {
+    return code < 0x20 || (code >= 0x7f && code <= 0x9f) || (code >= 0x2028 && code <= 0x202e) ||
+           (code >= 0x2066 && code <= 0x2069);
 }
 
 static void print(fr_severity severity, const char *id, const char *message) {
@@ -18,11 +19,16 @@ static void print(fr_severity severity, const char *id, const char *message) {
     snprintf(text, sizeof text, "[%c ferrule%s%.100s] %s", "VIWEF"[severity], id[0] ? " " : "", id,
              message);
     size_t size = 0;
-    for (size_t i = 0; text[i]; i++) {
-        if (is_control((const unsigned char *)text, i))
-            size += (size_t)snprintf(line + size, 5, "\\x%02x", (unsigned char)text[i]);
-        else
-            line[size++] = text[i];
+    for (size_t i = 0, end = strlen(text); i < end;) {
+        uint32_t code;
+        const size_t length = fr_utf8_decode(text + i, end - i, &code);
+        const bool is_plain = length && !is_control(code);
+        for (const size_t next = i + FR_MAX(length, 1); i < next; i++) {
+            if (is_plain)
+                line[size++] = text[i];
+            else
+                size += (size_t)snprintf(line + size, 5, "\\x%02x", (unsigned char)text[i]);
+        }
     }
     fprintf(stderr, "%.*s\n", (int)size, line);
 }

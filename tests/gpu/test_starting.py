@@ -167,3 +167,30 @@ def test_onnx_engine(rng, model_path):
     x = normal(rng, 2, 64)
     assert engine.providers == [CUDA, CPU]
     assert_matches(engine(x=x)["y"], ferrule.ONNXEngine(model_path)(x=x)["y"], 1e-4, 1e-5)
+
+
+def test_names_reach_neither_the_source_nor_the_terminal(
+    run_ferrule, parse_model, tmp_path, monkeypatch
+):
+    """The cache holds each kernel's source. NonZero is declined, which the log tells by name."""
+    hostile = "\x1b[2JMARK*/\n#error "
+    model = parse_model(
+        """g (float[N, 64] x) => (float[64, 64] y, int64[2, M] at)
+           { t = Transpose(x)  a = MatMul(t, x)  b = Erf(a)  y = Softmax(b)  at = NonZero(y) }"""
+    )
+    model.graph.input[0].type.tensor_type.shape.dim[0].dim_param = hostile
+    for named in *model.graph.input, *model.graph.output, *model.graph.node:
+        named.name += hostile
+    for node in model.graph.node:
+        node.input[:] = [name + hostile for name in node.input]
+        node.output[0] += hostile
+    (tmp_path / "m.onnx").write_bytes(model.SerializeToString())
+    monkeypatch.setenv("FERRULE_KERNEL_CACHE", str(tmp_path / "cache"))
+    flags = "--providers", "cuda", "--strict-providers"
+    printed = run_ferrule("optimize", "m.onnx", "o.onnx", *flags).stdout
+    printed += run_ferrule("bench", "m.onnx", "-n", 1, *flags).stdout
+    assert "Passes of the cuda provider" in printed
+    assert "\x1b" not in printed
+    sources = [entry.read_bytes() for entry in (tmp_path / "cache").iterdir()]
+    assert sources
+    assert not any(b"MARK" in source for source in sources)

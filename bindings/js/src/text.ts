@@ -6,7 +6,9 @@ export function messageOf(error: unknown): string {
 
 /** Spells out control characters, which a terminal would obey. */
 export function printable(text: string): string {
-  const escape = (control: string): string =>
-    `\\x${control.charCodeAt(0).toString(16).padStart(2, '0')}`;
-  return text.replace(/\p{Cc}/gu, escape);
+  const escape = (control: string): string => {
+    const digits = control.charCodeAt(0).toString(16).padStart(2, '0');
+    return `\\${digits.length > 2 ? 'u' : 'x'}${digits}`;
+  };
+  return text.replace(/[\p{Cc}\u2028-\u202e\u2066-\u2069]/gu, escape);
 }

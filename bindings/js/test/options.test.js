@@ -100,6 +100,8 @@ describeEngines('options', ({ it, open, provider }) => {
       [{ logSeverityLevel: 9 }, /log_severity_level takes/],
       [{ freeDimensionOverrides: { rows: -1 } }, /free_dimension takes/],
       [{ extra: { ferrule: { precision: 'rough' } } }, /precision takes exact\|fast/],
+      [{ extra: { ferrule: { memory_limit: 100 } } }, /memory_limit is 100 bytes/],
+      [{ extra: { ferrule: { run_timeout_ms: 'soon' } } }, /run_timeout_ms takes a number/],
     ]) {
       await assert.rejects(open(t, arithmetic, options), message);
     }
@@ -183,12 +185,12 @@ describe('providers', () => {
 
   it('that are absent are passed over, each with a warning', async (t) => {
     const warn = t.mock.method(console, 'warn', () => {});
-    const session = await create([{ name: 'dml', deviceId: 0 }, 'webgl', 'x\x1b[2J', 'cpu']);
+    const session = await create([{ name: 'dml', deviceId: 0 }, 'webgl', 'x\x1b[2J\u202e', 'cpu']);
     assert.deepEqual((await session.run(operands())).sum.data, Float32Array.of(4, 6));
     const [dml, webgl, unknown, ...more] = warn.mock.calls.map((call) => call.arguments[0]);
     assert.match(dml, /the dml provider is not available: \w/);
     assert.match(webgl, /webgl provider is not available: the providers here are cpu, cuda/);
-    assert.match(unknown, /the x\\x1b\[2J provider/);
+    assert.match(unknown, /the x\\x1b\[2J\\u202e provider/);
     assert.deepEqual(more, []);
 
     await create(['dml', 'cpu'], { logSeverityLevel: 3 });

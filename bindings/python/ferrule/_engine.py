@@ -9,6 +9,7 @@ from typing import Any, Self
 
 from ferrule._description import NodeArg
 from ferrule._enums import GraphOptimizationLevel
+from ferrule._errors import printable
 from ferrule._metadata import parse_object
 from ferrule._options import SessionOptions
 from ferrule._providers import ProviderRequest
@@ -104,7 +105,7 @@ class ONNXEngine:
             "Providers": self.provider_options,
         }
         lines = _outline({title: items for title, items in sections.items() if items}, depth=1)
-        return "\n".join([_escape(f"ONNXEngine: {source}"), *lines])
+        return "\n".join([printable(f"ONNXEngine: {source}"), *lines])
 
 
 def _describe(args: list[NodeArg]) -> dict[str, dict[str, Any]]:
@@ -129,8 +130,4 @@ def _outline(items: Mapping[str, Any], depth: int) -> Iterator[str]:
 def _line(depth: int, text: str) -> str:
     if (excess := len(text) - _LONGEST_LINE) > 0:
         text = f"{text[:_LONGEST_LINE]}... ({excess} more characters)"
-    return "  " * depth + _escape(text)
-
-
-def _escape(text: str) -> str:
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    return "  " * depth + printable(text)

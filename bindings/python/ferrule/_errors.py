@@ -85,3 +85,8 @@ def make_error(status: int, detail: str) -> Exception:
 def error_of(error_class: type[Exception], detail: str) -> Exception:
     """Return an exception that reads like one of the library's."""
     return make_error(_STATUS_OF[error_class], detail)
+
+
+def printable(text: str) -> str:
+    """Spells out control characters, which a terminal would obey."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

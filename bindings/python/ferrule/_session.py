@@ -17,7 +17,7 @@ from ferrule._devices import (
     device_of,
     output_place,
 )
-from ferrule._errors import EPFail, InvalidArgument, ModelLoadCanceled, error_of
+from ferrule._errors import EPFail, InvalidArgument, ModelLoadCanceled, error_of, printable
 from ferrule._loaded import LoadedModel, read_config
 from ferrule._options import SessionOptions
 from ferrule._providers import CPU, ProviderOptions, ProviderRequest, Request, normalize_request
@@ -118,7 +118,8 @@ class InferenceSession:
         except EPFail as error:
             if not self._enable_fallback or model.options._is_strict():
                 raise
-            print(f"EP Error: {error} using {self._providers}\nFalling back to {[CPU]}.")
+            reason = printable(str(error))
+            print(f"EP Error: {reason} using {self._providers}\nFalling back to {[CPU]}.")
         self.set_providers([CPU])
         return self._sess.run(output_names, input_feed, run_options)
 
