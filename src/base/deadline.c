@@ -9,6 +9,7 @@
 
 void fr_deadline_start(fr_deadline *deadline, const char *option, int allowed_ms) {
     deadline->option = option;
+    deadline->cost_left = NULL;
     deadline->allowed_ms = allowed_ms;
     deadline->end_ns = fr_clock_ns() + (int64_t)allowed_ms * 1000000;
     atomic_store(&deadline->has_passed, false);
@@ -41,6 +42,11 @@ static void work_in_slices(const void *context, size_t begin, size_t end, size_t
 
 void fr_parallel_until(fr_pool *pool, size_t count, size_t item_cost, fr_task task,
                        const void *context) {
+    uint64_t *cost_left = pool->deadline->cost_left, cost;
+    if (cost_left && (__builtin_mul_overflow(count, item_cost, &cost) || cost > *cost_left))
+        atomic_store(&pool->deadline->has_passed, true);
+    else if (cost_left)
+        *cost_left -= cost;
     const timed_job timed = {{task, context, fr_ceil_div(SLICE_COST, FR_MAX(item_cost, 1))},
                              pool->deadline};
     fr_parallel(pool->untimed, count, item_cost, work_in_slices, &timed);

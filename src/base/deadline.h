@@ -1,4 +1,5 @@
-/* A moment by which some work must have ended. A NULL deadline never passes. */
+/* A moment by which some work must have ended, or an amount of work. A NULL deadline never passes.
+ */
 #ifndef FR_BASE_DEADLINE_H
 #define FR_BASE_DEADLINE_H
 
@@ -10,6 +11,8 @@ typedef struct fr_deadline {
     const char *option; /* that sets it, for the message */
     int allowed_ms;
     int64_t end_ns;
+    /* If set, for one thread: the cycles that a pool's jobs may still take, by their estimates. */
+    uint64_t *cost_left;
     atomic_bool has_passed; /* so that all threads agree, even if their clocks do not */
 } fr_deadline;
 

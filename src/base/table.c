@@ -11,11 +11,21 @@ typedef struct fr_table_entry {
 } fr_table_entry;
 
 /* FNV-1a, with the high bits folded into the low ones that pick the entry. */
-size_t fr_hash_bytes(const void *bytes, size_t size) {
-    uint64_t hash = 0xcbf29ce484222325U;
+static size_t hash_from(uint64_t seed, const void *bytes, size_t size) {
+    uint64_t hash = 0xcbf29ce484222325U ^ seed;
     for (size_t i = 0; i < size; i++)
         hash = (hash ^ ((const unsigned char *)bytes)[i]) * 0x100000001b3U;
     return (size_t)(hash ^ hash >> 32);
+}
+
+size_t fr_hash_bytes(const void *bytes, size_t size) {
+    return hash_from(0, bytes, size);
+}
+
+/* Where the system loads code at random addresses, a model cannot choose names that collide. */
+static size_t hash_key(const void *key, size_t key_bytes) {
+    static const char anchor = 0;
+    return hash_from((uint64_t)(uintptr_t)&anchor * 0x9e3779b97f4a7c15U >> 8, key, key_bytes);
 }
 
 static fr_table_entry *probe(const fr_table *table, const void *key, size_t key_bytes,
@@ -43,13 +53,13 @@ static bool grow(fr_table *table, fr_arena *arena) {
 }
 
 void *fr_table_get(const fr_table *table, const void *key, size_t key_bytes) {
-    return table->count ? probe(table, key, key_bytes, fr_hash_bytes(key, key_bytes))->value : NULL;
+    return table->count ? probe(table, key, key_bytes, hash_key(key, key_bytes))->value : NULL;
 }
 
 void **fr_table_slot(fr_table *table, fr_arena *arena, const void *key, size_t key_bytes) {
     if (table->count * 2 >= table->capacity && !grow(table, arena))
         return NULL;
-    const size_t hash = fr_hash_bytes(key, key_bytes);
+    const size_t hash = hash_key(key, key_bytes);
     fr_table_entry *entry = probe(table, key, key_bytes, hash);
     if (!entry->key) {
         const void *copy = fr_arena_copy(arena, key, key_bytes);

@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-/* A few bytes can describe a sparse tensor of any size; this is the most that a dense one in an
- * ONNX file can have. */
+/* A few bytes can describe a sparse tensor of any size; this is the most that the dense ones in an
+ * ONNX file can have together. */
 #define LARGEST_SPARSE_BYTES ((size_t)INT32_MAX)
 
 fr_status fr_dtype_from_file(int64_t number, fr_dtype *dtype, fr_error *err) {
@@ -104,9 +104,11 @@ static int64_t position_of(const fr_value *tensor, const fr_value *indices, size
 
 static fr_status check_sparse(fr_loader *l, const fr_value *tensor, const fr_value *values,
                               const fr_value *indices) {
-    if (fr_value_bytes(tensor) > LARGEST_SPARSE_BYTES)
-        return fr_fail(l->err, FR_INVALID_GRAPH, "sparse %s%s takes over 2 GB when made dense",
-                       fr_dtype_name(tensor->dtype), fr_value_shape_text(tensor).text);
+    if (fr_value_bytes(tensor) > LARGEST_SPARSE_BYTES - l->sparse_bytes)
+        return fr_fail(
+            l->err, FR_INVALID_GRAPH,
+            "with sparse %s%s, the model's sparse tensors take over 2 GB when made dense",
+            fr_dtype_name(tensor->dtype), fr_value_shape_text(tensor).text);
     const bool has_rows = indices->rank == 2 && indices->dims[1] == tensor->rank;
     if (values->count &&
         (!fr_dtype_in(indices->dtype, FR_SIGNED) || (indices->rank != 1 && !has_rows) ||
@@ -122,6 +124,7 @@ static fr_status make_dense(fr_loader *l, fr_value *tensor, const fr_value *valu
                             const fr_value *indices) {
     FR_TRY(check_sparse(l, tensor, values, indices));
     FR_TRY(fr_value_allocate(tensor, &l->model->heap, l->err));
+    l->sparse_bytes += fr_value_bytes(tensor);
     memset(tensor->data, 0, fr_value_bytes(tensor));
     const size_t size = fr_dtype_size(tensor->dtype);
     for (size_t i = 0; i < values->count; i++) {

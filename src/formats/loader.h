@@ -23,6 +23,7 @@ typedef struct fr_loader {
     fr_error *err;
     fr_arena scratch; /* lasts while the model is read */
     int depth;
+    size_t sparse_bytes; /* of the sparse tensors so far, once dense */
 
     FR_VECTOR(fr_property) properties;
     FR_VECTOR(fr_opset) opsets;

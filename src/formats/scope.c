@@ -25,6 +25,7 @@ static fr_status refuse_duplicate(fr_loader *l, const fr_scope *scope, fr_string
 }
 
 static fr_status define(fr_loader *l, fr_scope *scope, fr_string name, fr_edge **edge) {
+    FR_TRY(fr_deadline_check(l->model->deadline, l->err));
     FR_TRY(refuse_duplicate(l, scope, name));
     *edge = fr_table_get(&scope->reserved, name.data, name.size);
     if (!*edge) {
@@ -54,6 +55,7 @@ static fr_status replace(fr_loader *l, fr_string name, fr_value *value, const fr
 }
 
 static fr_status define_constant(fr_loader *l, fr_scope *scope, fr_string name, fr_value *value) {
+    FR_TRY(fr_deadline_check(l->model->deadline, l->err));
     const fr_value *added = fr_scope_replacement(l, scope, name);
     if (added) {
         FR_TRY(replace(l, name, value, added));

@@ -20,12 +20,12 @@ static void close_file(fr_source *source) {
 fr_status fr_source_open(fr_model *model, const char *path, const fr_source **source,
                          fr_error *err) {
     file_source *opened = FR_NEW(&model->arena, file_source, 1);
-    if (!opened || !FR_PUSH(&model->arena, &model->sources, &opened->source))
+    if (!opened)
         return fr_out_of_memory(err);
     FR_TRY(fr_file_open(path, model->arena.allocator, &opened->file, err));
     opened->source = (fr_source){opened->file.bytes, opened->file.size, evict_range, close_file};
     *source = &opened->source;
-    return FR_OK;
+    return fr_model_add_source(model, &opened->source) ? FR_OK : fr_out_of_memory(err);
 }
 
 void fr_source_evict_all(const fr_model *model) {

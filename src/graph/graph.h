@@ -80,8 +80,8 @@ struct fr_model {
     fr_arena lasting; /* what the program inherits: parsed attributes */
     fr_heap heap;     /* for the elements of constants */
     fr_symbols symbols;
-    FR_VECTOR(fr_edge *) edges; /* by id */
-    FR_VECTOR(fr_source *) sources;
+    FR_VECTOR(fr_edge *) edges;     /* by id */
+    FR_VECTOR(fr_source *) sources; /* by address, highest first */
     /* The main graph's inputs are the description's inputs followed by its overridable ones, and
      * its outputs are the description's outputs. */
     fr_description *description;
@@ -89,7 +89,7 @@ struct fr_model {
     fr_deadline *deadline; /* for loading it; may be NULL */
     size_t size_bytes;     /* of its files, and of what the caller supplies in their place */
     /* What constant folding has used of its allowances. */
-    size_t folded_bytes, folded_operations;
+    uint64_t folded_bytes, folded_cost;
     /* While the model is optimised for a file: the opset that new nodes must belong to. Else 0. */
     int saved_opset;
     bool is_seeded; /* whether random operators without a seed derive theirs from `next_seed` */
@@ -113,6 +113,9 @@ struct fr_model {
 /* Has an empty description and an empty main graph. */
 fr_model *fr_model_create(const fr_allocator *allocator);
 void fr_model_destroy(fr_model *model);
+
+/* The model then closes it, even after a failure. */
+bool fr_model_add_source(fr_model *model, fr_source *source);
 
 /* Lets the system drop the pages behind a value that views a source. */
 void fr_model_evict(const fr_model *model, const fr_value *value);

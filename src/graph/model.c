@@ -37,12 +37,38 @@ void fr_model_destroy(fr_model *model) {
     fr_release(model->arena.allocator, model, sizeof *model);
 }
 
-void fr_model_evict(const fr_model *model, const fr_value *value) {
-    for (size_t i = 0; i < model->sources.count; i++) {
-        const fr_source *source = model->sources.items[i];
-        if (source->evict && (uintptr_t)value->data - (uintptr_t)source->bytes < source->size)
-            source->evict(source, value->data, fr_value_bytes(value));
+/* The place of the first source that starts at or below an address. */
+static size_t find_source(const fr_model *model, const void *address) {
+    size_t low = 0;
+    for (size_t high = model->sources.count; low < high;) {
+        const size_t middle = low + (high - low) / 2;
+        if ((uintptr_t)model->sources.items[middle]->bytes > (uintptr_t)address)
+            low = middle + 1;
+        else
+            high = middle;
     }
+    return low;
+}
+
+/* Systems map each file below the last, so there is seldom anything to move. */
+bool fr_model_add_source(fr_model *model, fr_source *source) {
+    const size_t count = model->sources.count, place = find_source(model, source->bytes);
+    if (!FR_PUSH(&model->arena, &model->sources, source)) {
+        if (source->close)
+            source->close(source);
+        return false;
+    }
+    for (size_t i = count; i > place; i--)
+        model->sources.items[i] = model->sources.items[i - 1];
+    model->sources.items[place] = source;
+    return true;
+}
+
+void fr_model_evict(const fr_model *model, const fr_value *value) {
+    const size_t place = find_source(model, value->data);
+    const fr_source *source = place < model->sources.count ? model->sources.items[place] : NULL;
+    if (source && source->evict && (uintptr_t)value->data - (uintptr_t)source->bytes < source->size)
+        source->evict(source, value->data, fr_value_bytes(value));
 }
 
 fr_graph *fr_graph_create(fr_model *model, fr_node *owner) {

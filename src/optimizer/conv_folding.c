@@ -3,6 +3,7 @@
 
 #include "ops/conv/conv.h"
 #include "ops/nn/batch_norm.h"
+#include "optimizer/allowance.h"
 #include "optimizer/passes.h"
 
 static fr_status load_floats(const fr_node *node, fr_edge *edge, const float **floats,
@@ -131,6 +132,9 @@ static fr_status fold_arithmetic(fr_node *node, int conv_input, fr_error *err) {
         if (!isfinite(operand.numbers[i]))
             return FR_OK;
     const bool multiplies = fr_node_is(node, "Mul");
+    if (multiplies &&
+        !fr_afford_constant(node->graph->model, fr_value_bytes(fr_node_input(conv, 1)->constant)))
+        return FR_OK;
     if (multiplies)
         FR_TRY(scale_weights(conv, operand, err));
     FR_TRY(update_bias(conv, operand, multiplies, err));

@@ -80,9 +80,7 @@ static fr_status infer_and_fold(fr_model *model, const fr_optimization *settings
     fr_census before;
     fr_take_census(settings->logger, model, &before);
     fr_workspace workspace;
-    fr_pool view;
-    fr_workspace_init(&workspace, model->arena.allocator,
-                      fr_pool_until(settings->pool, model->deadline, &view), false);
+    fr_workspace_init(&workspace, model->arena.allocator, settings->pool, false);
     const fr_status status =
         fr_simplify(model->graph, &workspace, folding_of(model, settings), err);
     fr_workspace_deinit(&workspace);

@@ -2,12 +2,9 @@
 #include "ops/builder.h"
 #include "ops/control/if.h"
 #include "ops/node.h"
+#include "optimizer/allowance.h"
 #include "optimizer/passes.h"
 #include "tensor/convert.h"
-
-/* Folding may widen narrow weights, but must not turn a small model into a huge one. */
-#define FOLD_GROWTH 8
-#define FOLD_ALLOWANCE_BYTES ((size_t)4 << 20)
 
 typedef struct simplifier {
     fr_workspace *workspace;
@@ -16,36 +13,11 @@ typedef struct simplifier {
     fr_error *err;
 } simplifier;
 
-static bool is_worth_folding(const fr_node *node) {
-    if (node->op->advance || fr_op_has(node->op, FR_OP_RANDOM))
-        return false;
-    size_t input_bytes = 0, output_bytes = 0;
-    for (int i = 0; i < node->input_count; i++) {
-        const fr_edge *input = fr_node_input(node, i);
-        if (input && !input->constant)
-            return false;
-        input_bytes += input ? fr_value_bytes(input->constant) : 0;
-    }
-    for (int i = 0; i < node->output_count; i++) {
-        const fr_info *info = node->outputs[i] ? &node->outputs[i]->info : NULL;
-        size_t count = 0;
-        if (info && (info->kind != FR_TENSOR || (!fr_size_from(fr_info_count(info), &count) &&
-                                                 !fr_op_has(node->op, FR_OP_DYNAMIC))))
-            return false;
-        if (info && fr_info_count(info) > 0)
-            output_bytes =
-                fr_size_add(output_bytes, fr_size_mul(count, fr_dtype_size(info->dtype)));
-    }
-    return output_bytes <= fr_size_add(fr_size_mul(input_bytes, FOLD_GROWTH), FOLD_ALLOWANCE_BYTES);
-}
-
 static fr_status make_constant(simplifier *s, fr_model *model, fr_edge *edge, fr_value *value) {
-    if (value->dtype == FR_STRING)
-        FR_TRY(fr_value_clone(value, value, &model->heap, s->err));
     return fr_edge_set_constant(model, edge, value) ? FR_OK : fr_out_of_memory(s->err);
 }
 
-/* A node that fails on its constants is left to fail if and when it runs. */
+/* A node that fails on its constants, or takes too long, is left to fail if and when it runs. */
 static fr_status fold(simplifier *s, fr_node *node) {
     fr_model *model = node->graph->model;
     const fr_value **inputs = FR_NEW(&s->arena, const fr_value *, (size_t)node->input_count);
@@ -58,14 +30,18 @@ static fr_status fold(simplifier *s, fr_node *node) {
             FR_TRY(fr_edge_load(model, input, s->err));
         inputs[i] = input ? input->constant : NULL;
     }
-    const fr_status evaluated = fr_node_evaluate(node, inputs, outputs, s->workspace, s->err);
-    fr_status status = evaluated == FR_FAIL ? FR_FAIL : FR_OK;
+    bool is_too_costly;
+    const fr_status evaluated =
+        fr_evaluate_within_allowance(node, inputs, outputs, s->workspace, &is_too_costly, s->err);
+    fr_status status = evaluated == FR_FAIL && !is_too_costly ? FR_FAIL : FR_OK;
     for (int i = 0; i < node->output_count; i++) {
-        if (evaluated == FR_OK && status == FR_OK && node->outputs[i])
-            status = make_constant(s, model, node->outputs[i], &outputs[i]);
+        fr_edge *output = node->outputs[i];
+        if (evaluated == FR_OK && status == FR_OK && output) {
+            fr_node_set_output(node, i, NULL); /* spares a search of all the outputs */
+            status = make_constant(s, model, output, &outputs[i]);
+        }
         fr_value_release(&outputs[i]);
     }
-    fr_arena_reset(&s->workspace->text);
     if (evaluated == FR_OK && status == FR_OK)
         fr_node_discard(node);
     return status;
@@ -172,7 +148,7 @@ static fr_status simplify_node(simplifier *s, fr_node *node, bool *revisits) {
     }
     if (s->keeps_weights_narrow && fr_widens_weights(node))
         return FR_OK;
-    return is_worth_folding(node) ? fold(s, node) : fold_contents(s, node);
+    return fr_is_worth_folding(node) ? fold(s, node) : fold_contents(s, node);
 }
 
 static fr_status simplify_graph(simplifier *s, fr_graph *graph) {
@@ -198,7 +174,7 @@ fr_status fr_simplify(fr_graph *graph, fr_workspace *workspace, fr_folding foldi
 }
 
 static fr_status fold_alone(fr_node *node, fr_error *err) {
-    if (fr_op_has(node->op, FR_OP_ON_DEVICE) || !is_worth_folding(node))
+    if (fr_op_has(node->op, FR_OP_ON_DEVICE) || !fr_is_worth_folding(node))
         return FR_OK;
     const fr_allocator *allocator = node->graph->model->arena.allocator;
     fr_workspace workspace;

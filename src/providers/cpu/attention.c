@@ -15,6 +15,9 @@
 #include "providers/cpu/passes.h"
 #include "tensor/convert.h"
 
+/* Before an operand, which many products may share: each would walk a long run again. */
+#define MOST_SKIPPED_STEPS 16
+
 typedef struct match {
     fr_node *last; /* the product with the values */
     fr_dtype dtype;
@@ -134,9 +137,10 @@ static bool match_operand(match *m, int input, fr_edge *edge) {
         return false;
     fr_axis_order *order = &m->fused.operands[input];
     *order = plain_order(edge->info.rank);
-    while (skip_transpose(m, &edge, order) || skip_stacked_transpose(m, &edge, order) ||
-           (input != FR_FUSED_VALUE && skip_factor(m, &edge)))
-        continue;
+    for (int skipped = 0; skipped < MOST_SKIPPED_STEPS; skipped++)
+        if (!skip_transpose(m, &edge, order) && !skip_stacked_transpose(m, &edge, order) &&
+            (input == FR_FUSED_VALUE || !skip_factor(m, &edge)))
+            break;
     m->inputs[input] = edge;
     return true;
 }
