@@ -522,6 +522,34 @@ FR_API FR_MUST_CHECK fr_status fr_session_end_profiling(fr_session *session, con
 /* When the profile starts, in nanoseconds since 1970; 0 if profiling was not enabled. */
 FR_API int64_t fr_session_profile_start_ns(const fr_session *session);
 
+/* Figures of the arenas on the host that a session's runs work in: their tables, planned values and
+ * scratch. Weights, outputs and values that are not planned lie elsewhere. */
+typedef enum fr_arena_figure {
+    FR_ARENA_HELD_BYTES,
+    FR_ARENA_PEAK_BYTES,
+    FR_ARENA_LARGEST_BLOCK_BYTES,
+    FR_ARENA_BLOCKS_TAKEN,
+    FR_ARENA_BLOCKS_RETURNED
+} fr_arena_figure;
+
+/* Safe while the session runs. */
+FR_API size_t fr_session_arena_figure(const fr_session *session, fr_arena_figure figure);
+
+/* ---- LoRA adapters ---- */
+
+/* The tensors of one of ONNX Runtime's .onnx_adapter files. */
+typedef struct fr_adapter fr_adapter;
+
+/* The adapter depends on neither the file nor the bytes after the call. */
+FR_API FR_MUST_CHECK fr_status fr_adapter_load(const char *path, fr_adapter **adapter,
+                                               fr_error *err);
+FR_API FR_MUST_CHECK fr_status fr_adapter_load_from_bytes(const void *bytes, size_t size,
+                                                          fr_adapter **adapter, fr_error *err);
+FR_API void fr_adapter_destroy(fr_adapter *adapter);
+
+/* A run applies the adapter by having these among its feeds. They live as long as the adapter. */
+FR_API const fr_feed *fr_adapter_feeds(const fr_adapter *adapter, size_t *count);
+
 #ifdef __cplusplus
 }
 #endif

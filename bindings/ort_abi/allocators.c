@@ -11,6 +11,7 @@ enum { ALIGNMENT = 64, FIRST_VERSION_WITH_STATS = 23 };
 typedef struct own_allocator {
     OrtAllocator methods; /* first, so that the client's pointer converts back */
     OrtMemoryInfo memory;
+    const OrtSession *session; /* as in ONNX Runtime, it outlives the allocator's use */
 } own_allocator;
 
 static const OrtMemoryInfo *memory_of(const OrtAllocator *self) {
@@ -80,7 +81,31 @@ static void free_on_device(OrtAllocator *self, void *address) {
      .Info = memory_of,                                                                            \
      .Reserve = (allocate)}
 
-static own_allocator default_allocator = {METHODS(allocate_on_host, free_on_host), {.name = "Cpu"}};
+static own_allocator default_allocator = {METHODS(allocate_on_host, free_on_host),
+                                          .memory = {.name = "Cpu"}};
+
+/* An arena here takes each block from the system, so an allocation is also an extension. */
+static OrtStatus *report_arenas(const OrtAllocator *self, OrtKeyValuePairs **out) {
+    static const struct {
+        const char *key;
+        fr_arena_figure figure;
+    } rows[] = {{"InUse", FR_ARENA_HELD_BYTES},
+                {"TotalAllocated", FR_ARENA_HELD_BYTES},
+                {"MaxInUse", FR_ARENA_PEAK_BYTES},
+                {"MaxAllocSize", FR_ARENA_LARGEST_BLOCK_BYTES},
+                {"NumAllocs", FR_ARENA_BLOCKS_TAKEN},
+                {"NumArenaExtensions", FR_ARENA_BLOCKS_TAKEN},
+                {"NumArenaShrinkages", FR_ARENA_BLOCKS_RETURNED}};
+    const fr_session *session = ((const own_allocator *)self)->session->session;
+    OrtKeyValuePairs stats = {0};
+    OrtStatus *status = NULL;
+    for (size_t i = 0; !status && i < sizeof rows / sizeof rows[0]; i++)
+        status = ort_pairs_add_format(&stats, rows[i].key, "%zu",
+                                      fr_session_arena_figure(session, rows[i].figure));
+    if (status || (status = CREATE(out, stats)))
+        ort_pairs_deinit(&stats);
+    return status;
+}
 
 OrtStatus *ort_GetAllocatorWithDefaultOptions(OrtAllocator **out) {
     REQUIRE(out);
@@ -102,9 +127,11 @@ OrtStatus *ort_CreateAllocator(const OrtSession *session, const OrtMemoryInfo *m
     if (memory->device_type != OrtMemoryInfoDeviceType_CPU && !ort_session_uses_cuda(session))
         return ort_fail(ORT_INVALID_ARGUMENT, "the session does not use the memory '%s'",
                         memory->name);
-    own_allocator allocator = {default_allocator.methods, *memory};
+    own_allocator allocator = {default_allocator.methods, *memory, session};
     if (strcmp(device.text, "cpu") != 0)
         allocator.methods = (OrtAllocator)METHODS(allocate_on_device, free_on_device);
+    else
+        allocator.methods.GetStats = report_arenas;
     return CREATE(out, allocator);
 }
 

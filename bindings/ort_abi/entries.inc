@@ -315,10 +315,10 @@ ABSENT(KernelContext_GetScratchBuffer)
 ABSENT(KernelInfoGetAllocator)
 ENTRY(AddExternalInitializersFromFilesInMemory, OrtSessionOptions *, const char *const *,
       char *const *, const size_t *, size_t)
-ABSENT(CreateLoraAdapter)
-ABSENT(CreateLoraAdapterFromArray)
-ABSENT_VOID(ReleaseLoraAdapter)
-ABSENT(RunOptionsAddActiveLoraAdapter)
+ENTRY(CreateLoraAdapter, const char *, OrtAllocator *, OrtLoraAdapter **)
+ENTRY(CreateLoraAdapterFromArray, const void *, size_t, OrtAllocator *, OrtLoraAdapter **)
+ENTRY_OF(void, ReleaseLoraAdapter, OrtLoraAdapter *)
+ENTRY(RunOptionsAddActiveLoraAdapter, OrtRunOptions *, const OrtLoraAdapter *)
 NO_EFFECT(SetEpDynamicOptions)
 /* Version 20 ends here. */
 

@@ -7,7 +7,8 @@
 
 /* The arrays that ferrule.h takes, and the new values until all of them are made. */
 typedef struct arrays {
-    fr_feed *feeds;
+    fr_feed *feeds; /* the inputs, then the adapters' tensors */
+    size_t feed_count;
     fr_value **targets, **results;
     OrtValue **made;
 } arrays;
@@ -57,6 +58,8 @@ static OrtStatus *deliver(const ort_request *request, const arrays *a) {
 static OrtStatus *run(OrtSession *session, const ort_request *request, const arrays *a) {
     for (size_t i = 0; i < request->input_count; i++)
         a->feeds[i] = (fr_feed){request->input_names[i], ort_value_load(request->inputs[i])};
+    for (size_t i = request->input_count; i < a->feed_count; i++)
+        a->feeds[i] = request->options->adapter_feeds[i - request->input_count];
     bool has_targets = false;
     for (size_t i = 0; i < request->output_count; i++) {
         if (request->outputs[i] && ort_holds_numbers(request->outputs[i]->contents)) {
@@ -65,20 +68,22 @@ static OrtStatus *run(OrtSession *session, const ort_request *request, const arr
         }
     }
     fr_error err;
-    TRY(ort_check(fr_session_run_into(session->session,
-                                      request->options ? request->options->options : NULL, a->feeds,
-                                      request->input_count, request->output_names,
-                                      request->output_devices, has_targets ? a->targets : NULL,
-                                      request->output_count, a->results, &err),
+    TRY(ort_check(fr_session_run_into(
+                      session->session, request->options ? request->options->options : NULL,
+                      a->feeds, a->feed_count, request->output_names, request->output_devices,
+                      has_targets ? a->targets : NULL, request->output_count, a->results, &err),
                   &err));
     return deliver(request, a);
 }
 
 OrtStatus *ort_session_run(OrtSession *session, const ort_request *request) {
-    const size_t feed_count = request->input_count, count = request->output_count;
+    const size_t feed_count =
+        request->input_count + (request->options ? request->options->adapter_feed_count : 0);
+    const size_t count = request->output_count;
     if (!count)
         return ort_fail(ORT_INVALID_ARGUMENT, "at least one output must be asked for");
-    arrays a = {.feeds = calloc(1, feed_count * sizeof(fr_feed) + 3 * count * sizeof(void *))};
+    arrays a = {.feeds = calloc(1, feed_count * sizeof(fr_feed) + 3 * count * sizeof(void *)),
+                .feed_count = feed_count};
     if (!a.feeds)
         return ort_out_of_memory();
     a.targets = (fr_value **)(a.feeds + feed_count);

@@ -1,4 +1,4 @@
-/* The options of a run. */
+/* The options of a run, and the LoRA adapters that they apply. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -22,6 +22,7 @@ void ort_ReleaseRunOptions(OrtRunOptions *options) {
     fr_run_options_destroy(options->options);
     ort_pairs_deinit(&options->config);
     free(options->tag);
+    free(options->adapter_feeds);
     free(options);
 }
 
@@ -93,4 +94,49 @@ OrtStatus *ort_AddRunConfigEntry(OrtRunOptions *options, const char *key, const 
 
 const char *ort_GetRunConfigEntry(const OrtRunOptions *options, const char *key) {
     return options && key ? ort_pairs_get(&options->config, key) : NULL;
+}
+
+/* ---- Adapters. They stay on the host whatever the allocator, since a feed may lie anywhere. ----
+ */
+
+OrtStatus *ort_CreateLoraAdapter(const char *path, OrtAllocator *allocator, OrtLoraAdapter **out) {
+    (void)allocator;
+    REQUIRE(path, out);
+    fr_adapter *adapter;
+    fr_error err;
+    TRY(ort_check(fr_adapter_load(path, &adapter, &err), &err));
+    *out = (OrtLoraAdapter *)adapter;
+    return NULL;
+}
+
+OrtStatus *ort_CreateLoraAdapterFromArray(const void *bytes, size_t size_bytes,
+                                          OrtAllocator *allocator, OrtLoraAdapter **out) {
+    (void)allocator;
+    REQUIRE(bytes, out);
+    fr_adapter *adapter;
+    fr_error err;
+    TRY(ort_check(fr_adapter_load_from_bytes(bytes, size_bytes, &adapter, &err), &err));
+    *out = (OrtLoraAdapter *)adapter;
+    return NULL;
+}
+
+void ort_ReleaseLoraAdapter(OrtLoraAdapter *adapter) {
+    fr_adapter_destroy((fr_adapter *)adapter);
+}
+
+OrtStatus *ort_RunOptionsAddActiveLoraAdapter(OrtRunOptions *options,
+                                              const OrtLoraAdapter *adapter) {
+    REQUIRE(options, adapter);
+    size_t count;
+    const fr_feed *feeds = fr_adapter_feeds((const fr_adapter *)adapter, &count);
+    if (!count)
+        return NULL;
+    fr_feed *grown =
+        realloc(options->adapter_feeds, (options->adapter_feed_count + count) * sizeof *grown);
+    if (!grown)
+        return ort_out_of_memory();
+    memcpy(grown + options->adapter_feed_count, feeds, count * sizeof *feeds);
+    options->adapter_feeds = grown;
+    options->adapter_feed_count += count;
+    return NULL;
 }

@@ -17,6 +17,8 @@ struct OrtRunOptions {
     int severity, verbosity;
     char *tag; /* may be NULL */
     OrtKeyValuePairs config;
+    fr_feed *adapter_feeds; /* as in ONNX Runtime, the adapters outlive the runs */
+    size_t adapter_feed_count;
 };
 
 /* The arguments of Run, with no NULL among the names and inputs. */

@@ -45,6 +45,12 @@ static bool make_tables(fr_context *context) {
     return make_bindings(context, &program->main);
 }
 
+static void init_workspace(const fr_execution *execution, fr_workspace *workspace, fr_pool *pool,
+                           bool recycles) {
+    fr_workspace_init(workspace, execution->allocator, pool, recycles);
+    workspace->scratch = fr_arena_make(execution->arena_allocator);
+}
+
 static bool make_branch_tables(fr_context *context) {
     const fr_program *program = context->program;
     const size_t thread_count = fr_pool_thread_count(program->execution.branch_pool);
@@ -56,8 +62,8 @@ static bool make_branch_tables(fr_context *context) {
         !context->awaited_counts)
         return false;
     for (; context->branch_count < thread_count; context->branch_count++)
-        fr_workspace_init(&context->branch_workspaces[context->branch_count],
-                          program->execution.allocator, context->workspace.pool, false);
+        init_workspace(&program->execution, &context->branch_workspaces[context->branch_count],
+                       context->workspace.pool, false);
     return true;
 }
 
@@ -72,15 +78,15 @@ static void release_spare_memory(fr_context *context) {
 }
 
 fr_context *fr_context_create(const fr_program *program) {
-    const fr_allocator *allocator = program->execution.allocator;
-    fr_context *context = fr_allocate(allocator, sizeof *context);
+    fr_context *context = fr_allocate(program->execution.allocator, sizeof *context);
     if (!context)
         return NULL;
-    *context = (fr_context){.program = program, .tables = fr_arena_make(allocator)};
+    *context = (fr_context){.program = program,
+                            .tables = fr_arena_make(program->execution.arena_allocator)};
     fr_deadline *deadline = program->execution.timeout_ms ? &context->deadline : NULL;
-    fr_workspace_init(&context->workspace, allocator,
-                      fr_pool_until(program->execution.pool, deadline, &context->timed_pool),
-                      program->execution.keeps_memory);
+    init_workspace(&program->execution, &context->workspace,
+                   fr_pool_until(program->execution.pool, deadline, &context->timed_pool),
+                   program->execution.keeps_memory);
     const fr_provider *provider = program->execution.device_provider;
     context->workspace.queue = provider ? provider->create_queue(provider) : NULL;
     if ((!provider || context->workspace.queue) && make_tables(context) &&

@@ -79,13 +79,14 @@ typedef struct fr_block {
 
 /* How a program is to be run. */
 typedef struct fr_execution {
-    const fr_allocator *allocator; /* of runs */
-    int timeout_ms;                /* of a run; 0 for none */
-    fr_pool *pool;                 /* shares out the work of one step */
-    fr_pool *branch_pool;          /* runs independent steps at once; NULL to run them in order */
-    bool plans_memory;             /* else every value is allocated by its step */
-    bool reuses_memory;            /* a planned value may take the place of a dead one */
-    bool keeps_memory;             /* from one run to the next */
+    const fr_allocator *allocator;       /* of runs */
+    const fr_allocator *arena_allocator; /* for the part of that which never leaves a context */
+    int timeout_ms;                      /* of a run; 0 for none */
+    fr_pool *pool;                       /* shares out the work of one step */
+    fr_pool *branch_pool; /* runs independent steps at once; NULL to run them in order */
+    bool plans_memory;    /* else every value is allocated by its step */
+    bool reuses_memory;   /* a planned value may take the place of a dead one */
+    bool keeps_memory;    /* from one run to the next */
     bool flushes_denormals;
     const struct fr_provider *device_provider; /* NULL if all values lie on the host */
 } fr_execution;

@@ -50,6 +50,7 @@ static fr_status configure(fr_session *session, const fr_options *options, fr_er
     session->owns_pool = options->has_own_threads;
     session->execution = (fr_execution){
         .allocator = options->memory_limit_bytes ? fr_capped(&session->cap) : session->allocator,
+        .arena_allocator = &session->run_arenas.allocator,
         .timeout_ms = options->run_timeout_ms,
         .pool = session->owns_pool
                     ? fr_pool_create(session->allocator, thread_count, options->spins)
@@ -62,6 +63,7 @@ static fr_status configure(fr_session *session, const fr_options *options, fr_er
         .keeps_memory = options->keeps_memory,
         .flushes_denormals = options->flushes_denormals,
         .device_provider = first->device ? first : NULL};
+    fr_tally_init(&session->run_arenas, session->execution.allocator);
     if (options->profiles)
         session->profiler =
             fr_profiler_create(session->execution.allocator, options->profile_prefix);
@@ -205,6 +207,18 @@ fr_status fr_session_end_profiling(fr_session *session, const char **path, fr_er
 
 int64_t fr_session_profile_start_ns(const fr_session *session) {
     return fr_profiler_start_wall_ns(session->profiler);
+}
+
+size_t fr_session_arena_figure(const fr_session *session, fr_arena_figure figure) {
+    const fr_tally *tally = &session->run_arenas;
+    switch (figure) {
+    case FR_ARENA_HELD_BYTES: return tally->held_bytes;
+    case FR_ARENA_PEAK_BYTES: return tally->peak_bytes;
+    case FR_ARENA_LARGEST_BLOCK_BYTES: return tally->largest_bytes;
+    case FR_ARENA_BLOCKS_TAKEN: return tally->allocation_count;
+    case FR_ARENA_BLOCKS_RETURNED: return tally->release_count;
+    default: return 0;
+    }
 }
 
 const fr_model_info *fr_session_info(const fr_session *session) {

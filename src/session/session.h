@@ -2,6 +2,7 @@
 #define FR_SESSION_SESSION_H
 
 #include "base/memory_cap.h"
+#include "base/tally.h"
 #include "ops/custom/operator.h"
 #include "runtime/context.h"
 #include "session/environment.h"
@@ -13,6 +14,7 @@ struct fr_session {
     const fr_allocator *allocator; /* has no cap: for the session itself, and what may outlive it */
     fr_memory_cap cap;             /* counts loading, and runs if the user chose the limit */
     fr_arena arena;                /* holds the logger's id, and the custom operators */
+    fr_tally run_arenas;
     fr_logger logger;
     fr_custom_ops custom_ops;
     fr_provider_choice providers;
