@@ -21,6 +21,7 @@
 #   make bench-web   the WebAssembly build beside onnxruntime-web, in Chromium
 #   make operator-table  rewrite the tables in docs/operators.md
 #   make option-table    rewrite the table in docs/options.md
+#   make ort-abi-table   rewrite the lists in docs/ort-abi.md
 #
 # ARGS goes to pytest or the benchmark, and CMAKE_ARGS to CMake.
 
@@ -58,7 +59,7 @@ PYTHONPATH="$(CURDIR)/$1/python" $2 $(BIN)/python -m pytest -q --numprocesses=$(
 endef
 
 .PHONY: all wasm js demo install test test-js check-full check-isa sanitize lint bench clean
-.PHONY: bench-node bench-web example-web operator-table option-table
+.PHONY: bench-node bench-web example-web operator-table option-table ort-abi-table
 .PHONY: check-cuda check-webgpu check-browser-gpu check-gpu
 .NOTPARALLEL:
 
@@ -176,6 +177,10 @@ operator-table option-table: %-table:
 	$(call build,build/release,-DFERRULE_TESTS=ON)
 	{ sed '/-->$$/q' docs/$*s.md && build/release/$*_table; } > build/$*s.md
 	mv build/$*s.md docs/$*s.md
+
+ort-abi-table:
+	{ sed '/-->$$/q' docs/ort-abi.md && $(PYTHON) tools/ort_abi_table.py; } > docs/ort-abi.new
+	mv docs/ort-abi.new docs/ort-abi.md
 
 clean:
 	rm -rf build dist

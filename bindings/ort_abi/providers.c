@@ -177,10 +177,10 @@ const OrtHardwareDevice *ort_EpDevice_Device(const OrtEpDevice *device) {
     return device ? &device->hardware : NULL;
 }
 
+/* NULL means the host's memory. */
 const OrtMemoryInfo *ort_EpDevice_MemoryInfo(const OrtEpDevice *device, OrtDeviceMemoryType type) {
-    if (!device || type != OrtDeviceMemoryType_DEFAULT)
-        return NULL;
-    return strcmp(device->provider, "cuda") == 0 ? &ort_cuda_memory : &ort_host_memory;
+    const bool is_cuda = device && strcmp(device->provider, "cuda") == 0;
+    return is_cuda && type == OrtDeviceMemoryType_DEFAULT ? &ort_cuda_memory : NULL;
 }
 
 OrtHardwareDeviceType ort_HardwareDevice_Type(const OrtHardwareDevice *device) {

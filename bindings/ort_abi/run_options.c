@@ -104,7 +104,8 @@ OrtStatus *ort_CreateLoraAdapter(const char *path, OrtAllocator *allocator, OrtL
     REQUIRE(path, out);
     fr_adapter *adapter;
     fr_error err;
-    TRY(ort_check(fr_adapter_load(path, &adapter, &err), &err));
+    const fr_status status = fr_adapter_load(path, &adapter, &err);
+    TRY(ort_check(status == FR_NO_SUCH_FILE ? FR_INVALID_ARGUMENT : status, &err));
     *out = (OrtLoraAdapter *)adapter;
     return NULL;
 }

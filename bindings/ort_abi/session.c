@@ -137,10 +137,11 @@ static OrtStatus *give_type(const OrtSession *session, fr_port_role role, size_t
 /* Any session takes and gives tensors on the host. */
 static OrtStatus *give_memories(const OrtSession *session, fr_port_role role,
                                 const OrtMemoryInfo **memories, size_t count) {
-    if (count != count_ports(session, role))
-        return ort_fail(ORT_INVALID_ARGUMENT, "the model has %zu of these, not %zu",
+    if (count < count_ports(session, role))
+        return ort_fail(ORT_INVALID_ARGUMENT,
+                        "the model has %zu of these, but there is room for %zu",
                         count_ports(session, role), count);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count_ports(session, role); i++)
         memories[i] = &ort_host_memory;
     return NULL;
 }

@@ -269,7 +269,7 @@ OrtStatus *ort_GetSessionOptionsConfigEntries(const OrtSessionOptions *options,
 
 OrtStatus *ort_AddInitializer(OrtSessionOptions *options, const char *name, const OrtValue *value) {
     REQUIRE(options, name, value);
-    TRY(ort_require_tensor(value));
+    TRY(ort_require_tensor(value, ORT_INVALID_ARGUMENT));
     return add(options, name, value, NULL, 0);
 }
 

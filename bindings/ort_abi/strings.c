@@ -5,7 +5,7 @@
 #include "value.h"
 
 static OrtStatus *find_strings(const OrtValue *value, fr_string **strings, size_t *count) {
-    TRY(ort_require_tensor(value));
+    TRY(ort_require_tensor(value, ORT_NOT_IMPLEMENTED));
     const fr_dtype dtype = fr_value_dtype(value->contents);
     if (dtype != FR_STRING)
         return ort_fail(ORT_FAIL, "the tensor holds %s, not strings", fr_dtype_name(dtype));
@@ -41,6 +41,7 @@ OrtStatus *ort_value_set_string(OrtValue *tensor, size_t index, fr_string text) 
 
 OrtStatus *ort_FillStringTensor(OrtValue *value, const char *const *texts, size_t text_count) {
     REQUIRE(value);
+    TRY(ort_require_tensor(value, ORT_RUNTIME_EXCEPTION));
     fr_string *strings;
     size_t count;
     TRY(find_strings(value, &strings, &count));
@@ -55,6 +56,7 @@ OrtStatus *ort_FillStringTensor(OrtValue *value, const char *const *texts, size_
 
 OrtStatus *ort_FillStringTensorElement(OrtValue *value, const char *text, size_t index) {
     REQUIRE(value, text);
+    TRY(ort_require_tensor(value, ORT_RUNTIME_EXCEPTION));
     return ort_value_set_string(value, index, (fr_string){text, strlen(text)});
 }
 

@@ -6,7 +6,8 @@
 #include "value.h"
 
 /* The bytes that a client's buffer needs. */
-static OrtStatus *measure(fr_dtype dtype, const int64_t *dims, size_t rank, size_t *size_bytes) {
+static OrtStatus *measure(fr_dtype dtype, const int64_t *dims, size_t rank,
+                          OrtErrorCode code_if_negative, size_t *size_bytes) {
     if (!fr_dtype_size(dtype))
         return ort_fail(ORT_NOT_IMPLEMENTED, "there is no element type %d", (int)dtype);
     if (rank && !dims)
@@ -15,14 +16,14 @@ static OrtStatus *measure(fr_dtype dtype, const int64_t *dims, size_t rank, size
     ptrdiff_t count = 1, unpacked_bytes;
     for (size_t axis = 0; axis < rank; axis++) {
         if (dims[axis] < 0)
-            return ort_fail(ORT_INVALID_ARGUMENT, "size %zu of the shape is %" PRId64, axis,
+            return ort_fail(code_if_negative, "size %zu of the shape is %" PRId64, axis,
                             dims[axis]);
         is_empty |= dims[axis] == 0;
         is_too_large |= __builtin_mul_overflow(count, dims[axis], &count);
     }
     is_too_large |= __builtin_mul_overflow(count, fr_dtype_size(dtype), &unpacked_bytes);
     if (is_too_large && !is_empty)
-        return ort_fail(ORT_INVALID_ARGUMENT, "the shape has more elements than memory can hold");
+        return ort_fail(ORT_FAIL, "the shape has more elements than memory can hold");
     *size_bytes = ort_packed_bytes(dtype, (size_t)count);
     return NULL;
 }
@@ -54,7 +55,7 @@ static OrtStatus *wrap(const OrtMemoryInfo *memory, void *data, fr_dtype dtype, 
 static OrtStatus *wrap_checked(const OrtMemoryInfo *memory, void *data, size_t size_bytes,
                                fr_dtype dtype, const int64_t *dims, size_t rank, OrtValue **out) {
     size_t needed_bytes;
-    TRY(measure(dtype, dims, rank, &needed_bytes));
+    TRY(measure(dtype, dims, rank, ORT_INVALID_ARGUMENT, &needed_bytes));
     if (dtype == FR_STRING)
         return ort_fail(ORT_INVALID_ARGUMENT,
                         "strings cannot lie in the caller's buffer: use CreateTensorAsOrtValue");
@@ -86,7 +87,7 @@ OrtStatus *ort_tensor_create(OrtAllocator *allocator, fr_dtype dtype, const int6
                              size_t rank, OrtValue **out) {
     const OrtMemoryInfo *memory = allocator->Info(allocator);
     size_t size_bytes;
-    TRY(measure(dtype, dims, rank, &size_bytes));
+    TRY(measure(dtype, dims, rank, ORT_FAIL, &size_bytes));
     if (dtype != FR_STRING && !ort_allocator_is_own(allocator)) {
         void *data;
         TRY(ort_allocate(allocator, size_bytes, &data));
@@ -132,18 +133,18 @@ OrtStatus *ort_tensor_clone(OrtAllocator *allocator, const fr_value *tensor, Ort
     return ort_value_publish(ort_tensor_fill(*out, tensor), out);
 }
 
-OrtStatus *ort_require_tensor(const OrtValue *value) {
+OrtStatus *ort_require_tensor(const OrtValue *value, OrtErrorCode code) {
     static const char *const kinds[] = {
         [FR_NONE] = "empty", [FR_SEQUENCE] = "a sequence", [FR_MAP] = "a map"};
     const fr_kind kind = fr_value_kind(value->contents);
     if (kind == FR_TENSOR)
         return NULL;
-    return ort_fail(ORT_INVALID_ARGUMENT, "the value must be a tensor, but is %s", kinds[kind]);
+    return ort_fail(code, "the value must be a tensor, but is %s", kinds[kind]);
 }
 
 /* ONNX Runtime's strings are objects of its C++ library, which cannot be imitated. */
-static OrtStatus *require_numbers(const OrtValue *value) {
-    TRY(ort_require_tensor(value));
+static OrtStatus *require_numbers(const OrtValue *value, OrtErrorCode code) {
+    TRY(ort_require_tensor(value, code));
     if (fr_value_dtype(value->contents) != FR_STRING)
         return NULL;
     return ort_fail(ORT_INVALID_ARGUMENT,
@@ -152,28 +153,28 @@ static OrtStatus *require_numbers(const OrtValue *value) {
 
 OrtStatus *ort_GetTensorMutableData(OrtValue *value, void **out) {
     REQUIRE(value, out);
-    TRY(require_numbers(value));
+    TRY(require_numbers(value, ORT_RUNTIME_EXCEPTION));
     *out = value->data;
     return NULL;
 }
 
 OrtStatus *ort_GetTensorData(const OrtValue *value, const void **out) {
     REQUIRE(value, out);
-    TRY(require_numbers(value));
+    TRY(require_numbers(value, ORT_RUNTIME_EXCEPTION));
     *out = value->data;
     return NULL;
 }
 
 OrtStatus *ort_GetTensorSizeInBytes(const OrtValue *value, size_t *out) {
     REQUIRE(value, out);
-    TRY(require_numbers(value));
+    TRY(require_numbers(value, ORT_INVALID_ARGUMENT));
     *out = ort_packed_bytes(fr_value_dtype(value->contents), fr_value_count(value->contents));
     return NULL;
 }
 
 OrtStatus *ort_TensorAt(OrtValue *value, const int64_t *location, size_t rank, void **out) {
     REQUIRE(value, out);
-    TRY(require_numbers(value));
+    TRY(require_numbers(value, ORT_RUNTIME_EXCEPTION));
     const fr_dtype dtype = fr_value_dtype(value->contents);
     if (ort_dtype_is_packed(dtype))
         return ort_fail(ORT_INVALID_ARGUMENT, "an element of %s has no address of its own",
@@ -198,7 +199,7 @@ OrtStatus *ort_TensorAt(OrtValue *value, const int64_t *location, size_t rank, v
 
 OrtStatus *ort_GetTensorMemoryInfo(const OrtValue *value, const OrtMemoryInfo **out) {
     REQUIRE(value, out);
-    TRY(ort_require_tensor(value));
+    TRY(ort_require_tensor(value, ORT_RUNTIME_EXCEPTION));
     *out = &value->memory;
     return NULL;
 }
@@ -207,7 +208,7 @@ OrtStatus *ort_GetTensorElementTypeAndShapeDataReference(const OrtValue *value,
                                                          ONNXTensorElementDataType *type,
                                                          const int64_t **dims, size_t *rank) {
     REQUIRE(value, type, dims, rank);
-    TRY(ort_require_tensor(value));
+    TRY(ort_require_tensor(value, ORT_INVALID_ARGUMENT));
     *type = ort_element_type_of(fr_value_dtype(value->contents));
     *rank = fr_value_rank(value->contents);
     *dims = *rank ? fr_value_dims(value->contents) : NULL;
@@ -222,7 +223,7 @@ OrtStatus *ort_CopyTensors(const OrtEnv *env, const OrtValue *const *sources,
     REQUIRE_EACH(sources, count);
     REQUIRE_EACH(targets, count);
     for (size_t i = 0; i < count; i++) {
-        TRY(require_numbers(sources[i]));
+        TRY(require_numbers(sources[i], ORT_INVALID_ARGUMENT));
         TRY(ort_tensor_fill(targets[i], ort_value_load(sources[i])));
     }
     return NULL;

@@ -146,14 +146,13 @@ OrtStatus *ort_GetSymbolicDimensions(const OrtTensorTypeAndShapeInfo *info, cons
     return NULL;
 }
 
-/* A free size makes the count (size_t)-1, as in ONNX Runtime. */
 OrtStatus *ort_GetTensorShapeElementCount(const OrtTensorTypeAndShapeInfo *info, size_t *out) {
     REQUIRE(info, out);
-    int64_t count = 1;
-    for (size_t axis = 0; axis < info->rank && count >= 0; axis++) {
+    int64_t count = info->has_shape;
+    for (size_t axis = 0; axis < info->rank; axis++) {
         if (info->dims[axis] < 0)
-            count = -1;
-        else if (__builtin_mul_overflow(count, info->dims[axis], &count))
+            return ort_fail(ORT_FAIL, "the number of elements is unknown: size %zu is free", axis);
+        if (__builtin_mul_overflow(count, info->dims[axis], &count))
             return ort_fail(ORT_FAIL, "the number of elements overflows");
     }
     *out = (size_t)count;

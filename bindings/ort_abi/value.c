@@ -188,7 +188,7 @@ OrtStatus *ort_GetTypeInfo(const OrtValue *value, OrtTypeInfo **out) {
 
 OrtStatus *ort_GetTensorTypeAndShape(const OrtValue *value, OrtTensorTypeAndShapeInfo **out) {
     REQUIRE(value, out);
-    TRY(ort_require_tensor(value));
+    TRY(ort_require_tensor(value, ORT_FAIL));
     const fr_port port = port_of(value->contents);
     return ort_tensor_info_create(&port, out);
 }

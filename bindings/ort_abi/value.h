@@ -63,7 +63,8 @@ static inline bool ort_holds_numbers(const fr_value *value) {
     return fr_value_kind(value) == FR_TENSOR && fr_value_dtype(value) != FR_STRING;
 }
 
-OrtStatus *ort_require_tensor(const OrtValue *value);
+/* ONNX Runtime's entries differ in the code that they fail with. */
+OrtStatus *ort_require_tensor(const OrtValue *value, OrtErrorCode code);
 
 /* How ONNX Runtime lays numbers out: it packs those that are narrower than a byte. */
 bool ort_dtype_is_packed(fr_dtype dtype);

@@ -3,6 +3,7 @@
 import importlib.util
 import json
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -65,3 +66,11 @@ def real_library():
 
 def stand_in(build_dir):
     return build_dir / "ferrule-onnxruntime/libonnxruntime.so.1"
+
+
+def sanitizer_flags(build_dir):
+    """What a program needs in order to load the stand-in of this build."""
+    names = re.search(
+        r"^FERRULE_SANITIZE:\w+=(.*)", (build_dir / "CMakeCache.txt").read_text(), re.M
+    )[1]
+    return [f"-fsanitize={names}"] if names else []

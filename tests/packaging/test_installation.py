@@ -90,6 +90,17 @@ def test_the_library_exports_its_header_and_no_more(prefix, libdir):
     assert exports_of(libdir / "libferrule.so") == declared
 
 
+def test_the_stand_in_for_onnxruntime_has_a_folder_of_its_own(prefix, libdir):
+    folders = {path.parent for path in prefix.rglob("libonnxruntime*")}
+    assert folders == {libdir / "ferrule-onnxruntime"}
+    assert "OrtGetApiBase" in exports_of(libdir / "ferrule-onnxruntime/libonnxruntime.so")
+
+
+@pytest.mark.parametrize("name", ["libferrule.so", "ferrule-onnxruntime/libonnxruntime.so.1"])
+def test_a_stripped_library_is_at_most_3_mb(libdir, name):
+    assert (libdir / name).stat().st_size <= 3_000_000
+
+
 def test_the_command_is_installed(prefix):
     assert ferrule.__version__ in run(prefix / "bin/ferrule", "--version")
 
