@@ -38,6 +38,10 @@ C_FILES = $(shell find bench bindings cli examples include src tests tools -name
 WASM_FILES = $(wildcard bindings/js/wasm/*.c src/base/wasm/*.c src/providers/*/wasm/*.c src/providers/webgl/*.c)
 WASM_FLAGS := --target=wasm32-wasi -matomics -msimd128 -std=c11 -D_GNU_SOURCE -DFR_ISA_SIMD128 \
 	-Iinclude -Isrc -isystem /usr/include/wasm32-wasi
+# Tests that are compiled against ONNX Runtime's own header.
+ORT_FILES = $(filter tests/ort_abi/%.c,$(C_FILES))
+ORT_HEADERS = $(shell PYTHONPATH=.:tests/ort_abi $(BIN)/python -c \
+	'import ort_packages; print(ort_packages.go_module())')
 SELECTION := -m "not full"
 CUDA_SELECTION := $(SELECTION)
 JS_TESTS = $(wildcard bindings/js/test/*.test.js)
@@ -156,9 +160,10 @@ lint: $(VENV)/has-lint $(NODE_MODULES)
 	npm run --silent lint
 	cmake -S . -B build/release --log-level=WARNING $(WITH_TESTS) $(CMAKE_ARGS) \
 		-DFERRULE_NODE_API_DIR="$(CURDIR)/node_modules/node-api-headers/include"
-	@echo $(filter-out $(WASM_FILES),$(filter %.c,$(C_FILES))) | \
+	@echo $(filter-out $(WASM_FILES) $(ORT_FILES),$(filter %.c,$(C_FILES))) | \
 		xargs -n 8 -P $(JOBS) $(BIN)/clang-tidy -p build/release --quiet
 	@$(BIN)/clang-tidy --quiet $(WASM_FILES) src/kernels/activation.c -- $(WASM_FLAGS)
+	@$(BIN)/clang-tidy --quiet $(ORT_FILES) -- -isystem "$(ORT_HEADERS)"
 
 bench: $(VENV)/has-bench
 	$(call build,build/release,$(WITH_TESTS))

@@ -97,7 +97,7 @@ static void show_metadata(const char *path) {
     OK(ModelMetadataGetVersion(metadata, &version));
     OK(ModelMetadataGetCustomMetadataMapKeys(metadata, counted, &keys, &count));
     printf("version and keys: %" PRId64 " %" PRId64 " %d\n", version, count, keys != NULL);
-    for (int64_t i = 0; i < count; i++) {
+    for (int64_t i = 0; keys && i < count; i++) {
         OK(ModelMetadataLookupCustomMetadataMap(metadata, counted, keys[i], &text));
         printf("%s: %s\n", keys[i], text);
         counted->Free(counted, text);
