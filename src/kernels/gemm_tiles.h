@@ -100,9 +100,14 @@ FR_INLINE void add_pair_products(tile t, vi32 *sums, const float *const *a, size
         memcpy(&word, &a[row][k], sizeof word);
         const vpair x = vpair_of(vi32_splat(word));
         FR_UNROLL
-        for (size_t v = 0; v < t.vectors; v++)
-            // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): it takes rows * vectors for 0
-            sums[row * t.vectors + v] = vpair_dot_add(x, weights[v], sums[row * t.vectors + v]);
+        for (size_t v = 0; v < t.vectors; v += 2) {
+            vi32 *sum = &sums[row * t.vectors + v];
+            if (v + 1 < t.vectors)
+                vpair_dot_add_two(x, weights + v, sum);
+            else // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): it takes rows * vectors for
+                 // 0
+                *sum = vpair_dot_add(x, weights[v], *sum);
+        }
     }
 }
 

@@ -4,12 +4,27 @@
 
 #include "kernels/simd/simd.h"
 
+#ifdef FR_ISA_AVX2
+#include "kernels/integer_tiles_avx2.h"
+#define PLANS_STEPS 1
+#define TILE_ROWS PLANNED_ROWS
+#else
+#define PLANS_STEPS 0
+#define TILE_ROWS ((size_t)GEMM_TILE_ROWS)
+#define plan_bytes(words) 0
+#endif
+
+#define HAS_BYTE_WORDS (HAS_BYTE_DOT || PLANS_STEPS)
 #define TILE_COLUMNS (GEMM_TILE_VECTORS * VF32_LANES)
 #define MOST_VECTORS ((size_t)GEMM_TILE_VECTORS * GEMM_TILE_PANELS)
-#define WORD_DEPTH ((size_t)(HAS_BYTE_DOT ? 4 : 2))
+#define WORD_DEPTH ((size_t)(HAS_BYTE_WORDS ? 4 : 2))
 #define GROUP_BYTES (WORD_DEPTH * TILE_COLUMNS)
 
 /* ---- Operands ---- */
+
+static size_t FR_KERNEL(integer_gemm_column_bytes)(size_t words) {
+    return sizeof(int32_t) + words * WORD_DEPTH + plan_bytes(words);
+}
 
 FR_INLINE void pack_group(int8_t *restrict group, const uint8_t *restrict b, size_t depth,
                           size_t columns, size_t depth_stride, size_t column_stride, uint8_t flip) {
@@ -19,18 +34,18 @@ FR_INLINE void pack_group(int8_t *restrict group, const uint8_t *restrict b, siz
                 (int8_t)(b[k * depth_stride + column * column_stride] ^ flip);
 }
 
-#if HAS_BYTE_DOT
+#if HAS_BYTE_WORDS
 typedef vi32 vword;
 #define vword_splat(word) vi32_splat(word)
 #define vword_load_weights(source) vi32_load(source)
 #define vword_dot_add(a, b, sum) vi32_dot_bytes(a, b, sum)
-#define WORD_OF_ONES 0x01010101
+#define vword_totals(b) vi32_small_total(vi32_dot_small(vi32_splat(0x01010101), b, vi32_splat(0)))
 #else
 typedef vpair vword;
 #define vword_splat(word) vpair_of(vi32_splat(word))
 #define vword_load_weights(source) vpair_load_i8(source)
 #define vword_dot_add(a, b, sum) vpair_dot_add(a, b, sum)
-#define WORD_OF_ONES 0x00010001
+#define vword_totals(b) vpair_dot_add(vword_splat(0x00010001), b, vi32_splat(0))
 #endif
 
 static void add_up_columns(int8_t *panel, size_t words) {
@@ -38,9 +53,8 @@ static void add_up_columns(int8_t *panel, size_t words) {
     for (size_t column = 0; column < TILE_COLUMNS; column += VF32_LANES) {
         vi32 total = vi32_splat(0);
         for (size_t i = 0; i < words; i++)
-            total = vword_dot_add(
-                vword_splat(WORD_OF_ONES),
-                vword_load_weights(groups + i * GROUP_BYTES + column * WORD_DEPTH), total);
+            total = vi32_add(total, vword_totals(vword_load_weights(groups + i * GROUP_BYTES +
+                                                                    column * WORD_DEPTH)));
         memcpy(panel + column * sizeof(int32_t), &total, sizeof total);
     }
 }
@@ -62,9 +76,12 @@ static void FR_KERNEL(integer_gemm_pack)(int8_t *panel, const uint8_t *b, size_t
         }
     }
     add_up_columns(panel, fr_ceil_div(depth, WORD_DEPTH));
+#if PLANS_STEPS
+    plan_steps(panel + TILE_COLUMNS * sizeof(int32_t), fr_ceil_div(depth, WORD_DEPTH));
+#endif
 }
 
-#if HAS_BYTE_DOT
+#if HAS_BYTE_WORDS
 typedef uint8_t staged;
 
 /* The last piece overlaps the one before it, since spans are often too short for a plain loop. */
@@ -130,20 +147,26 @@ FR_INLINE const int8_t *vector_of(const int8_t *b, size_t v, size_t panel_bytes,
 /* `rows` and `vectors` are constants. Moves `p` on to the rows below. */
 FR_INLINE void multiply_tile(int32_t *c, size_t stride, fr_word_product *p, size_t rows,
                              size_t vectors) {
-    const size_t words = p->words, panel_bytes = TILE_COLUMNS * fr_column_bytes(words, WORD_DEPTH);
+    const size_t words = p->words,
+                 panel_bytes = TILE_COLUMNS * FR_KERNEL(integer_gemm_column_bytes)(words);
     const vi32 factor = vi32_splat(BYTE_DOT_OFFSET - p->a_zero_point);
-    vi32 sums[GEMM_TILE_ROWS * MOST_VECTORS];
+    vi32 sums[TILE_ROWS * MOST_VECTORS];
     FR_UNROLL
     for (size_t i = 0; i < rows * vectors; i++)
         sums[i] = vi32_mul(
             factor, vi32_load(vector_of(p->panels, i % vectors, panel_bytes, sizeof(int32_t))));
     const int8_t *b = p->panels + TILE_COLUMNS * sizeof(int32_t);
     const char *a = p->a;
+    const size_t prefetch_step =
+        fr_ceil_div(vectors * VF32_LANES * WORD_DEPTH * TILE_ROWS, FR_SUM_ROWS);
     uintptr_t prefetch = p->prefetch;
+#if PLANS_STEPS
+    prefetch = add_planned_steps(sums, a, b, words, rows, prefetch, prefetch_step);
+#else
     FR_NO_UNROLL
     for (size_t k = 0; k < words; k++, a += sizeof(int32_t), b += GROUP_BYTES) {
         __builtin_prefetch((const void *)prefetch, 0, 2); // NOLINT(performance-no-int-to-ptr)
-        prefetch += vectors * VF32_LANES * WORD_DEPTH / 4;
+        prefetch += prefetch_step;
         vword weights[MOST_VECTORS];
         FR_UNROLL
         for (size_t v = 0; v < vectors; v++)
@@ -158,6 +181,7 @@ FR_INLINE void multiply_tile(int32_t *c, size_t stride, fr_word_product *p, size
                 sums[row * vectors + v] = vword_dot_add(x, weights[v], sums[row * vectors + v]);
         }
     }
+#endif
     FR_UNROLL
     for (size_t i = 0; i < rows * vectors; i++)
         vi32_store(c + i / vectors * stride + i % vectors * VF32_LANES, sums[i]);
@@ -168,8 +192,8 @@ FR_INLINE void multiply_tile(int32_t *c, size_t stride, fr_word_product *p, size
 
 FR_INLINE uintptr_t multiply_columns(int32_t *c, size_t stride, fr_word_product p, size_t vectors) {
     const size_t rows = p.rows;
-    while (p.rows >= GEMM_TILE_ROWS)
-        multiply_tile(c + (rows - p.rows) * stride, stride, &p, GEMM_TILE_ROWS, vectors);
+    while (p.rows >= TILE_ROWS)
+        multiply_tile(c + (rows - p.rows) * stride, stride, &p, TILE_ROWS, vectors);
     while (p.rows >= 2)
         multiply_tile(c + (rows - p.rows) * stride, stride, &p, 2, vectors);
     if (p.rows)
@@ -181,7 +205,7 @@ static void FR_KERNEL(integer_gemm_multiply)(int32_t *sums, size_t stride,
                                              const fr_word_product *product) {
     fr_word_product p = *product;
     for (size_t column = 0; column < p.columns; column += MOST_VECTORS * VF32_LANES) {
-        p.panels = product->panels + column * fr_column_bytes(p.words, WORD_DEPTH);
+        p.panels = product->panels + column * FR_KERNEL(integer_gemm_column_bytes)(p.words);
         p.prefetch = GEMM_TILE_PANELS > 1 && p.columns - column <= TILE_COLUMNS
                          ? multiply_columns(sums + column, stride, p, GEMM_TILE_VECTORS)
                          : multiply_columns(sums + column, stride, p, MOST_VECTORS);
@@ -343,10 +367,11 @@ static void FR_KERNEL(integer_gemm_finish)(void *c, size_t c_stride, const fr_su
 }
 
 const fr_integer_gemm_kernels FR_KERNEL(fr_integer_gemm_kernels) = {
-    .tile_rows = GEMM_TILE_ROWS,
+    .tile_rows = TILE_ROWS,
     .tile_columns = TILE_COLUMNS,
     .word_depth = WORD_DEPTH,
-    .reads_plain_bytes = HAS_BYTE_DOT && !BYTE_DOT_OFFSET,
+    .reads_plain_bytes = HAS_BYTE_WORDS && !BYTE_DOT_OFFSET,
+    .column_bytes = FR_KERNEL(integer_gemm_column_bytes),
     .pack = FR_KERNEL(integer_gemm_pack),
     .stage = FR_KERNEL(integer_gemm_stage),
     .sum = FR_KERNEL(integer_gemm_sum),

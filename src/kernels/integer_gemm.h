@@ -1,7 +1,7 @@
 /* The inner loops of products of 8-bit integers. Nothing saturates: sums are exact, modulo 2^32.
  *
- * A step multiplies a 32-bit word of each row of A: four bytes where the processor has their dot
- * product, and otherwise two that were widened to 16 bits. B is in signed bytes, in panels of
+ * A step multiplies a 32-bit word of each row of A: four bytes where the processor can multiply
+ * those, and otherwise two that were widened to 16 bits. B is in signed bytes, in panels of
  * `tile_columns` columns. A panel has the total of each column, and then its rows in groups of the
  * same size, with zeros as padding:
  *
@@ -13,6 +13,9 @@
 #define FR_KERNELS_INTEGER_GEMM_H
 
 #include "kernels/quantize.h"
+
+/* The rows that are best multiplied in one call: a multiple of every tile's. */
+#define FR_SUM_ROWS ((size_t)24)
 
 /* Where the bytes of a row of A lie, from its start: `count` stretches of `length`. */
 typedef struct fr_byte_spans {
@@ -27,7 +30,7 @@ typedef struct fr_word_product {
     const void *a;        /* its rows are `words` apart */
     int32_t a_zero_point; /* as that of unsigned bytes */
     const int8_t *panels;
-    uintptr_t prefetch; /* four strips fetch as much from here as they read of B */
+    uintptr_t prefetch; /* FR_SUM_ROWS rows fetch as much from here as they read of B */
 } fr_word_product;
 
 typedef enum fr_sum_form {
@@ -81,6 +84,9 @@ typedef struct fr_integer_gemm_kernels {
     size_t word_depth;
     bool reads_plain_bytes; /* unsigned bytes are words as they lie */
 
+    /* The bytes that a panel has for each of its columns. */
+    size_t (*column_bytes)(size_t words);
+
     /* Packs one panel. `flip` is FR_SIGN_FLIP if the bytes are unsigned. */
     void (*pack)(int8_t *panel, const uint8_t *b, size_t depth, size_t columns, size_t depth_stride,
                  size_t column_stride, uint8_t flip);
@@ -101,10 +107,5 @@ typedef struct fr_integer_gemm_kernels {
     /* `c` is the whole product. */
     void (*finish)(void *c, size_t c_stride, const fr_sum_block *block, const fr_finish *finish);
 } fr_integer_gemm_kernels;
-
-/* The bytes that a panel has for each of its columns. */
-static inline size_t fr_column_bytes(size_t words, size_t word_depth) {
-    return sizeof(int32_t) + words * word_depth;
-}
 
 #endif

@@ -156,6 +156,16 @@ def extreme_sums():
         ends = g.rng.choice([np.iinfo(dtype).min, np.iinfo(dtype).max], shape).astype(dtype)
         return np.where(g.rng.integers(2, size=shape[-1]), ends, g.bytes(dtype, *shape))
 
+    # AVX2 sums two or four products in 16 bits where the weights allow. These straddle the limits.
+    for rows, depth, columns in (7, 2102, 40), (5, 1016, 16), (1, 12, 3):
+        for sign in 1, -1:
+            w = np.repeat(g.rng.choice([8, 32, 64], (depth + 7) // 8), 8)[:depth, None]
+            w = (sign * (w + (g.rng.random((depth, columns)) < 0.02))).astype(np.int8)
+            x = np.where(
+                np.arange(rows)[:, None] % 2, g.bytes(np.uint8, rows, depth), np.uint8(255)
+            )
+            g.add("MatMulInteger", x, w)
+            expected[g.nodes[-1].output[0]] = x.astype(np.int64) @ w.astype(np.int64)
     for x_type, w_type in itertools.product([np.uint8, np.int8], repeat=2):
         for rows, depth, columns in (1, 4099, 70), (13, 64, 33), (75, 3, 130), (300, 1026, 260):
             x, w, x_zero = draw(x_type, rows, depth), draw(w_type, depth, columns), draw(x_type, 1)

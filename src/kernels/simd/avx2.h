@@ -170,6 +170,16 @@ FR_INLINE vi32 vpair_dot_add(vpair a, vpair b, vi32 sum) {
     return sum;
 }
 
+/* Zen 3 is quicker when both multiplications come first. */
+#define vpair_dot_add_two vpair_dot_add_two
+FR_INLINE void vpair_dot_add_two(vpair a, const vpair *b, vi32 *sums) {
+    __m256i products;
+    __asm__ volatile("vpmaddwd %4, %3, %2\n\tvpmaddwd %5, %3, %3\n\t"
+                     "vpaddd %3, %1, %1\n\tvpaddd %2, %0, %0"
+                     : "+x"(sums[0]), "+x"(sums[1]), "=&x"(products), "+x"(a)
+                     : "x"(b[0]), "x"(b[1]));
+}
+
 FR_INLINE vi32 vi32_dot_small(vi32 small, vi32 x, vi32 partial) {
     __m256i products;
     __asm__ volatile("vpmaddubsw %3, %2, %1\n\tvpaddw %1, %0, %0"

@@ -32,6 +32,13 @@
 #define vf32_accumulate vf32_muladd
 #endif
 
+#ifndef vpair_dot_add_two
+FR_INLINE void vpair_dot_add_two(vpair a, const vpair *b, vi32 *sums) {
+    sums[0] = vpair_dot_add(a, b[0], sums[0]);
+    sums[1] = vpair_dot_add(a, b[1], sums[1]);
+}
+#endif
+
 /* With it, vi32_dot_bytes(u, x, sum) adds the exact products of each lane's four bytes. Those of
  * `x` are signed, and those of `u` are unsigned numbers less BYTE_DOT_OFFSET. */
 #ifdef HAS_BYTE_DOT

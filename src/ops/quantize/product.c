@@ -6,7 +6,6 @@
 #include "ops/copy.h"
 
 /* A block of sums is a multiple of every tile, and stays in the first-level cache. */
-#define SUM_ROWS ((size_t)24)
 #define BLOCK_COLUMNS ((size_t)64)
 
 /* The rows of A that are staged together pass over all of B. While that stays in L2, few will do;
@@ -23,7 +22,7 @@ static fr_packed_integers describe(const fr_weights *weights, const int8_t *pane
 }
 
 static size_t column_bytes(const fr_integer_gemm_kernels *gemm, size_t depth) {
-    return fr_column_bytes(fr_ceil_div(depth, gemm->word_depth), gemm->word_depth);
+    return gemm->column_bytes(fr_ceil_div(depth, gemm->word_depth));
 }
 
 static size_t group_bytes(const fr_kernels *kernels, fr_packed_integers packed) {
@@ -187,7 +186,7 @@ void fr_row_cursor_init(fr_row_cursor *cursor, const fr_row_grid *grid, size_t r
 
 /* One thread's scratch. */
 typedef struct block_room {
-    int32_t sums[SUM_ROWS * BLOCK_COLUMNS];
+    int32_t sums[FR_SUM_ROWS * BLOCK_COLUMNS];
     int32_t row_sums[MOST_BLOCK_ROWS];
     size_t block; /* which rows and group are staged */
     const char *rows;
@@ -201,7 +200,7 @@ static size_t row_bytes(const fr_kernels *kernels, size_t depth) {
 fr_status fr_integer_scratch(fr_call *call, size_t depth, fr_integer_product *product) {
     const size_t each = row_bytes(call->kernels, depth);
     const size_t a_bytes = FR_MAX(FR_MIN(fr_size_mul(each, MOST_BLOCK_ROWS), CACHED_BYTES),
-                                  fr_size_mul(each, CACHED_BLOCK_ROWS + SUM_ROWS));
+                                  fr_size_mul(each, CACHED_BLOCK_ROWS + FR_SUM_ROWS));
     product->scratch = fr_call_thread_scratch(call, fr_size_add(sizeof(block_room), a_bytes),
                                               &product->scratch_stride);
     return product->scratch ? FR_OK : fr_out_of_memory(call->err);
@@ -263,7 +262,8 @@ static void multiply_block(const product_job *job, block_room *room, size_t grou
                            size_t rows, size_t column) {
     const fr_integer_gemm_kernels *gemm = job->kernels->integer_gemm;
     const fr_integer_product *p = job->product;
-    const size_t bytes = column_bytes(gemm, p->b.depth), step = p->row_zero_points ? 1 : SUM_ROWS;
+    const size_t bytes = column_bytes(gemm, p->b.depth),
+                 step = p->row_zero_points ? 1 : FR_SUM_ROWS;
     fr_word_product part = {.columns = FR_MIN(BLOCK_COLUMNS, p->b.columns - column),
                             .words = job->row_bytes / sizeof(int32_t),
                             .panels = fr_packed_integers_group(job->kernels, p->b, group).panels +
@@ -311,7 +311,7 @@ static size_t choose_block_rows(const fr_kernels *kernels, const fr_integer_prod
     size_t most = CACHED_BLOCK_ROWS;
     if (p->b.depth && group_bytes(kernels, p->b) > CACHED_BYTES)
         most = FR_MAX(FR_MIN(CACHED_BYTES / row_bytes(kernels, p->b.depth), MOST_BLOCK_ROWS),
-                      CACHED_BLOCK_ROWS + SUM_ROWS);
+                      CACHED_BLOCK_ROWS + FR_SUM_ROWS);
     return fr_round_up(fr_ceil_div(p->rows, fr_ceil_div(p->rows, most - most % height)), height);
 }
 
