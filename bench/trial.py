@@ -107,6 +107,9 @@ def peak_bytes() -> int:
 
 def _main() -> None:
     engine, model, feeds, threads, result = pickle.load(sys.stdin.buffer)
+    # The cores of a virtual machine differ in speed, so every engine gets the same one.
+    if threads == 1 and sys.platform == "linux":
+        os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     result.write_bytes(pickle.dumps(vars(_measure(engine, model, feeds, threads))))
 
 
