@@ -48,14 +48,14 @@ def compare(
         cache.progress(f"{model.name}: measuring with threads={threads}")
         result = Comparison(model.name, str(case), threads, work / 1e9)
         trials: dict[str, list[Trial]] = {name: [] for name in names}
-        for name in alternation(names, rounds):
-            if name in result.failures:
-                continue
-            try:
-                trials[name].append(trial.run(name, path, feeds, threads))
-            except trial.FailedError as error:
-                cache.progress(f"{model.name}: {name} failed: {error}")
-                result.failures[name] = str(error)
+        for start in range(rounds):
+            order = [name for name in _rotated(names, start) if name not in result.failures]
+            for name, outcome in trial.run(order, path, feeds, threads).items():
+                if isinstance(outcome, Trial):
+                    trials[name].append(outcome)
+                else:
+                    cache.progress(f"{model.name}: {name} failed: {outcome}")
+                    result.failures[name] = outcome
         for name in names:
             if name not in result.failures:
                 result.scores[name] = _score(trials[name], expected, floor_seconds=work / ceiling)
@@ -64,7 +64,11 @@ def compare(
 
 def alternation(names: Sequence[str], rounds: int) -> list[str]:
     """Each name once a round, starting one later each time, so that drift favours none."""
-    return [names[(start + i) % len(names)] for start in range(rounds) for i in range(len(names))]
+    return [name for start in range(rounds) for name in _rotated(names, start)]
+
+
+def _rotated(names: Sequence[str], start: int) -> list[str]:
+    return [names[(start + i) % len(names)] for i in range(len(names))]
 
 
 def _score(trials: Sequence[Trial], expected: Outputs, floor_seconds: float) -> Score:

@@ -89,15 +89,18 @@ def test_engines_take_turns_at_going_first() -> None:
 
 def test_a_trial_measures_the_memory_of_its_own_run(tmp_path: Path) -> None:
     path = one_node_model(tmp_path / "model.onnx", "Add", (1, 1), [(4096,)], {})
-    result = trial.run("onnxruntime", path, {"x": np.ones((2048, 1), np.float32)}, threads=1)
-    (output,) = result.outputs
-    assert output.shape == (2048, 4096)
-    assert output.nbytes <= result.peak_bytes <= 3 * output.nbytes
+    feeds = {"x": np.ones((2048, 1), np.float32)}
+    results = trial.run(["onnxruntime", "ferrule"], path, feeds, threads=1)
+    assert list(results) == ["onnxruntime", "ferrule"]
+    for result in results.values():
+        (output,) = result.outputs
+        assert output.shape == (2048, 4096)
+        assert output.nbytes <= result.peak_bytes <= 3 * output.nbytes
 
 
 def test_a_failed_trial_says_why(tmp_path: Path) -> None:
-    with pytest.raises(trial.FailedError, match=r"absent\.onnx"):
-        trial.run("onnxruntime", tmp_path / "absent.onnx", {}, threads=1)
+    results = trial.run(["onnxruntime"], tmp_path / "absent.onnx", {}, threads=1)
+    assert "absent.onnx" in results["onnxruntime"]
 
 
 def latency_means(ferrule_ms: list[float | None], peer_ms: list[float]) -> list[str]:
