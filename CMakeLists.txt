@@ -57,6 +57,15 @@ if(FERRULE_WASM)
   return()
 endif()
 
+# Optional; see bindings/ort_abi. A search would find the host's compiler, not a cross compiler.
+if(NOT CMAKE_CROSSCOMPILING)
+  include(CheckLanguage)
+  check_language(CXX)
+endif()
+if(CMAKE_CXX_COMPILER)
+  enable_language(CXX)
+endif()
+
 include(GNUInstallDirs)
 add_subdirectory(src)
 include(cmake/Package.cmake)

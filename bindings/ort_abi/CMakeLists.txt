@@ -6,11 +6,26 @@ add_library(ferrule_ort_abi OBJECT ${sources})
 target_compile_definitions(ferrule_ort_abi PRIVATE _POSIX_C_SOURCE=200809L)
 target_include_directories(ferrule_ort_abi PUBLIC ${PROJECT_SOURCE_DIR}/include)
 
+# Custom operators in C++ fail by throwing, and catching that takes one function in C++.
+if(CMAKE_CXX_COMPILER_LOADED)
+  add_library(ferrule_ort_guard STATIC custom_guard.cc)
+  target_include_directories(ferrule_ort_guard PRIVATE ${PROJECT_SOURCE_DIR}/include)
+  target_compile_definitions(ferrule_ort_guard PUBLIC FR_ORT_CATCHES_EXCEPTIONS)
+  # The project's options are for its C compiler, which may be of another make.
+  set_target_properties(ferrule_ort_guard PROPERTIES
+    COMPILE_OPTIONS -Wall CXX_VISIBILITY_PRESET hidden)
+  target_compile_options(ferrule_ort_abi PRIVATE -fexceptions)
+  target_link_libraries(ferrule_ort_abi PUBLIC ferrule_ort_guard)
+else()
+  message(STATUS "There is no C++ compiler, so a custom operator that throws will end the process")
+endif()
+
 set(folder ferrule-onnxruntime)
 add_library(ferrule_onnxruntime SHARED exports.c)
 target_link_libraries(ferrule_onnxruntime PRIVATE ferrule_ort_abi ferrule_static)
 set_target_properties(ferrule_onnxruntime PROPERTIES
-  OUTPUT_NAME onnxruntime SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder})
+  LINKER_LANGUAGE C OUTPUT_NAME onnxruntime SOVERSION 1
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder})
 install(TARGETS ferrule_onnxruntime LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/${folder})
 
 if(NOT APPLE)

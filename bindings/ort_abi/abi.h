@@ -3,6 +3,7 @@
 #ifndef FR_ORT_ABI_H
 #define FR_ORT_ABI_H
 
+#include "custom_types.h"
 #include "ferrule.h"
 #include "types.h"
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "custom.h"
 #include "providers.h"
 #include "value.h"
 
@@ -20,6 +21,7 @@ void ort_ReleaseSessionOptions(OrtSessionOptions *options) {
         ort_ReleaseValue(options->additions[i].initializer);
     }
     free(options->additions);
+    ort_custom_domains_release(options);
     ort_pairs_deinit(&options->settings);
     ort_pairs_deinit(&options->config);
     free(options);
@@ -47,6 +49,7 @@ static OrtStatus *add(OrtSessionOptions *options, const char *name, const OrtVal
 static OrtStatus *copy_lists(OrtSessionOptions *copy, const OrtSessionOptions *options) {
     TRY(ort_pairs_add_all(&copy->settings, &options->settings));
     TRY(ort_pairs_add_all(&copy->config, &options->config));
+    TRY(ort_custom_domains_share(copy, options));
     for (size_t i = 0; i < options->addition_count; i++) {
         const ort_addition *each = &options->additions[i];
         TRY(add(copy, each->name, each->initializer, each->bytes, each->size_bytes));
@@ -108,6 +111,7 @@ OrtStatus *ort_options_apply(const OrtSessionOptions *options, const OrtEnv *env
     fr_error err;
     for (size_t i = 0; i < options->addition_count; i++)
         TRY(ort_check(apply_addition(&options->additions[i], target, &err), &err));
+    TRY(ort_custom_ops_apply(options, target));
     OrtKeyValuePairs all = {0};
     OrtStatus *status = gather_settings(options, env, &all);
     if (!status)

@@ -19,6 +19,8 @@ struct OrtSessionOptions {
     OrtKeyValuePairs config;
     ort_addition *additions;
     size_t addition_count;
+    OrtCustomOpDomain **domains;
+    size_t domain_count;
     ort_log_sink sink;
     OrtExecutionProviderDevicePolicy policy; /* these choose the providers if none is named */
     EpSelectionDelegate delegate;

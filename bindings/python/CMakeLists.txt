@@ -5,9 +5,10 @@ set(package_dir ${PROJECT_BINARY_DIR}/python/ferrule)
 file(GLOB sources CONFIGURE_DEPENDS extension/*.c)
 add_library(ferrule_python MODULE ${sources})
 target_compile_definitions(ferrule_python PRIVATE Py_LIMITED_API=0x030B0000)
-target_link_libraries(ferrule_python PRIVATE ferrule_static Python::Module)
+target_link_libraries(ferrule_python PRIVATE ferrule_ort_abi ferrule_static Python::Module)
 set_target_properties(ferrule_python PROPERTIES
-  OUTPUT_NAME _core PREFIX "" SUFFIX .abi3.so LIBRARY_OUTPUT_DIRECTORY ${package_dir})
+  LINKER_LANGUAGE C OUTPUT_NAME _core PREFIX "" SUFFIX .abi3.so
+  LIBRARY_OUTPUT_DIRECTORY ${package_dir})
 if(NOT APPLE)
   # The copy of the library inside stays private, so it cannot clash with a libferrule.so.
   target_link_options(ferrule_python PRIVATE LINKER:--exclude-libs,ALL)

@@ -20,11 +20,11 @@ static bool lacks_output_type(const fr_node *node) {
 }
 
 /* Shape rules wait for their inputs' ranks, on which types do not depend: so any that fit will do.
- * The outputs keep only their types. */
+ * The outputs keep only their types. A custom operator is told nothing that may be false. */
 static fr_status infer_types(fr_node *node, fr_error *err) {
     fr_model *model = node->graph->model;
     FR_VECTOR(fr_info *) unranked = {0};
-    for (int i = 0; i < node->input_count; i++) {
+    for (int i = 0; i < node->input_count && !fr_op_is_custom(node->op); i++) {
         fr_edge *input = fr_node_input(node, i);
         if (input && input->info.kind == FR_TENSOR && input->info.rank == FR_UNKNOWN_RANK &&
             !FR_PUSH(&model->arena, &unranked, &input->info))
@@ -66,8 +66,9 @@ static fr_status complete_types(fr_graph *graph, fr_error *err) {
         for (int i = 0; i < node->output_count; i++)
             if (node->outputs[i] && node->outputs[i]->declared_dtype != FR_UNDEFINED)
                 assume_type(node->outputs[i], FR_TENSOR, node->outputs[i]->declared_dtype);
-        /* Failing that, nearly every operator gives the type of its first input. */
-        const fr_edge *first = fr_node_input(node, 0);
+        /* Failing that, nearly every operator gives the type of its first input. A custom one
+         * might believe such a guess when the file is loaded. */
+        const fr_edge *first = fr_op_is_custom(node->op) ? NULL : fr_node_input(node, 0);
         for (int i = 0; first && i < node->output_count; i++)
             assume_type(node->outputs[i], first->info.kind, first->info.dtype);
     }

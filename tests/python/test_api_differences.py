@@ -137,12 +137,9 @@ def graph_assignment(package, kit):
     return bool(package.InferenceSession(kit.model, options).get_provider_graph_assignment_info())
 
 
-@differs("`SparseTensor`, `LoraAdapter`, `ModelCompiler`, custom operators", ours=0, theirs=4)
+@differs("`SparseTensor`, `LoraAdapter`, `ModelCompiler`", ours=0, theirs=3)
 def absent_features(package, kit):
-    classes = sum(
-        hasattr(package, name) for name in ("SparseTensor", "LoraAdapter", "ModelCompiler")
-    )
-    return classes + hasattr(package.SessionOptions, "register_custom_ops_library")
+    return sum(hasattr(package, name) for name in ("SparseTensor", "LoraAdapter", "ModelCompiler"))
 
 
 @pytest.mark.parametrize("row", DIFFERENCES, ids=lambda row: DIFFERENCES[row][0].__name__)

@@ -122,6 +122,15 @@ const fr_run_options *control_unwrap(const module_state *state, PyObject *object
 PyObject *describe_file(PyObject *module, PyObject *args);
 PyObject *copy_with_property(PyObject *module, PyObject *args);
 
+/* ---- custom.c ---- */
+
+PyObject *load_custom_ops(PyObject *module, PyObject *args);
+
+/* Adds the operators of a tuple of results of load_custom_ops. Returns what must be kept until the
+ * session is created. */
+PyObject *add_custom_ops(const module_state *state, PyObject *libraries, PyObject *config,
+                         fr_options *target);
+
 /* ---- session.c ---- */
 
 extern PyType_Spec session_spec;

@@ -184,6 +184,7 @@ static PyMethodDef module_methods[] = {
     {"synchronize_device", synchronize_device, METH_O, NULL},
     {"describe_file", describe_file, METH_VARARGS, NULL},
     {"copy_with_property", copy_with_property, METH_VARARGS, NULL},
+    {"load_custom_ops", load_custom_ops, METH_VARARGS, NULL},
     {0},
 };
 

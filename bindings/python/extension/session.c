@@ -70,8 +70,11 @@ static PyObject *session_new(PyTypeObject *type, PyObject *args, PyObject *Py_UN
     PyObject *settings = NULL;
     PyObject *initializers = NULL;
     PyObject *files = NULL;
-    if (!PyArg_ParseTuple(args, "OO!O!O!", &model, &PyTuple_Type, &settings, &PyTuple_Type,
-                          &initializers, &PyTuple_Type, &files))
+    PyObject *libraries = NULL;
+    PyObject *config = NULL;
+    if (!PyArg_ParseTuple(args, "OO!O!O!O!O!", &model, &PyTuple_Type, &settings, &PyTuple_Type,
+                          &initializers, &PyTuple_Type, &files, &PyTuple_Type, &libraries,
+                          &PyTuple_Type, &config))
         return NULL;
 
     fr_options *options = NULL;
@@ -82,8 +85,10 @@ static PyObject *session_new(PyTypeObject *type, PyObject *args, PyObject *Py_UN
         apply_settings(state, settings, set_option, options) &&
         add_values(state, initializers, fr_options_add_initializer, options) &&
         add_values(state, files, add_file, options);
-    fr_session *session = is_configured ? load(state, model, options) : NULL;
+    PyObject *operators = is_configured ? add_custom_ops(state, libraries, config, options) : NULL;
+    fr_session *session = operators ? load(state, model, options) : NULL;
     fr_options_destroy(options);
+    Py_XDECREF(operators);
     if (!session)
         return NULL;
 

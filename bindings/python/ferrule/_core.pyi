@@ -33,6 +33,8 @@ class Session:
         settings: Settings,
         initializers: tuple[tuple[str, Value], ...],
         external_files: tuple[tuple[str, Value], ...],
+        custom_ops: tuple[object, ...],
+        config: Settings,
         /,
     ) -> Session:
         """Load a model with settings from the library's options table."""
@@ -97,6 +99,9 @@ def copy_tensor(target: Value, source: Value, /) -> None: ...
 def synchronize_device(device: str, /) -> None: ...
 def describe_file(path: bytes, /) -> tuple[str, str, str, str, str, int, list[tuple[str, str]]]:
     """Return what `Session.metadata` would, without preparing the model."""
+
+def load_custom_ops(path: bytes, config: Settings, /) -> object:
+    """Load a library of custom operators, and return what it registered, for `Session`."""
 
 def copy_with_property(
     path: bytes, out_path: bytes, key: str, value: str, keep_others: bool, /

@@ -78,6 +78,7 @@ for _error_class in LIBRARY_ERRORS:
 
 def make_error(status: int, detail: str) -> Exception:
     """Return the exception for an `fr_status`, with its text in ONNX Runtime's format."""
+    status = status if status in _BY_STATUS else 1  # a custom operator may give any
     error_class, name = _BY_STATUS[status]
     return error_class(f"[ONNXRuntimeError] : {status} : {name} : {detail}")
 

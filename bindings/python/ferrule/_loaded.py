@@ -33,7 +33,12 @@ class LoadedModel:
             *provider_settings(request, options._is_strict()),
         )
         self.core = _core.Session(
-            source, settings, _lend(options._initializers), _lend(options._external_files)
+            source,
+            settings,
+            _lend(options._initializers),
+            _lend(options._external_files),
+            tuple(library.core for library in options._libraries),
+            tuple(options._config.items()),
         )
         self.source = str(Path(source).absolute()) if isinstance(source, str) else source
         self.inputs, self.outputs, self.overridable = (

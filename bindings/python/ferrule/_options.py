@@ -2,12 +2,14 @@
 
 import json
 import operator
+import os
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ferrule._custom import CustomOpsLibrary
 from ferrule._devices import OrtEpDevice, get_ep_devices
 from ferrule._enums import (
     ExecutionMode,
@@ -101,6 +103,7 @@ class SessionOptions(Fields):
         self._list_items: list[tuple[str, str]] = []
         self._initializers: dict[str, NDArray[Any]] = {}
         self._external_files: dict[str, NDArray[np.uint8]] = {}
+        self._libraries: list[CustomOpsLibrary] = []
         self._providers: Request = {}
         self._policy: OrtExecutionProviderDevicePolicy | _Delegate | None = None
         self._cancels_load = False
@@ -165,6 +168,10 @@ class SessionOptions(Fields):
                     f"the buffer of {name!r} has {contents.size} bytes, not {length}"
                 )
             _add_once(self._external_files, name, contents[:length])
+
+    def register_custom_ops_library(self, path: str | os.PathLike[str]) -> None:
+        """Add the CPU operators of a shared library that was built for ONNX Runtime."""
+        self._libraries.append(CustomOpsLibrary(path, self._config))
 
     def add_provider(self, name: str, options: ProviderOptions) -> None:
         """Add to the providers of a session that is given none of its own."""

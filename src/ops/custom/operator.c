@@ -240,6 +240,10 @@ void fr_custom_ops_deinit(fr_custom_ops *ops) {
     }
 }
 
+bool fr_op_is_custom(const fr_op *op) {
+    return op->run == custom_run;
+}
+
 const fr_op *fr_op_for_node(const fr_custom_ops *ops, const fr_node *node, int opset) {
     const fr_op *best = NULL;
     for (size_t i = 0; ops && i < ops->count; i++) {

@@ -24,6 +24,8 @@ void fr_custom_ops_deinit(fr_custom_ops *ops);
 /* What serves the node in this opset: a custom operator, else one of the registry, else NULL. */
 const fr_op *fr_op_for_node(const fr_custom_ops *ops, const fr_node *node, int opset);
 
+bool fr_op_is_custom(const fr_op *op);
+
 /* The engine's side of a call that a custom operator has been given. */
 fr_call *fr_custom_call_inside(fr_custom_call *call);
 
