@@ -15,6 +15,7 @@
 #   make check-browser-gpu  the browser's GPU providers, or PROVIDER, in Chromium; part of check-full
 #   make check-gpu   build, check and benchmark on an NVIDIA GPU, offline; see docs/gpu.md
 #   make sanitize    the tests under ASan and UBSan
+#   make fuzz        each of FUZZ_TARGETS for FUZZ_SECONDS, with libFuzzer; needs clang 19
 #   make lint        formatting, static analysis, types and the order of includes
 #   make bench       Ferrule beside onnxruntime and OpenVINO
 #   make bench-node  the Node.js addon beside the C library and onnxruntime-node
@@ -64,7 +65,7 @@ endef
 
 .PHONY: all wasm js demo install test test-js check-full check-isa sanitize lint bench clean
 .PHONY: bench-node bench-web example-web operator-table option-table ort-abi-table
-.PHONY: check-cuda check-webgpu check-browser-gpu check-gpu
+.PHONY: check-cuda check-webgpu check-browser-gpu check-gpu fuzz
 .NOTPARALLEL:
 
 all:
@@ -140,15 +141,31 @@ check-gpu:
 
 # Python is not built with ASan, so the runtime is preloaded, with the C++ library whose exceptions
 # it intercepts. Python never frees all that it has; leaks are sought in the C tests and the command.
-sanitize: SANITIZERS := address,undefined
-sanitize: export ASAN_OPTIONS := allocator_may_return_null=1
-sanitize: export UBSAN_OPTIONS := print_stacktrace=1
+sanitize fuzz: SANITIZERS := address,undefined
+sanitize fuzz: export ASAN_OPTIONS := allocator_may_return_null=1
+sanitize fuzz: export UBSAN_OPTIONS := print_stacktrace=1
 sanitize: PRELOAD = $(foreach name,libasan.so libstdc++.so.6,$(shell $(CC) -print-file-name=$(name)))
 sanitize: $(VENV)/has-test
 	$(call build,build/sanitize,$(WITH_TESTS) -DFERRULE_SANITIZE=$(SANITIZERS) \
 		-DCMAKE_BUILD_TYPE=Sanitize -DCMAKE_C_FLAGS_SANITIZE="-O1 -g1")
 	$(call run_tests,build/sanitize,LD_PRELOAD="$(PRELOAD)" LSAN_OPTIONS=detect_leaks=0, \
 		$(SELECTION) --ignore=tests/packaging --ignore=tests/wasm --capture=sys)
+
+# The corpus grows from one call to the next. The targets time their cases themselves.
+FUZZ_TARGETS ?= npy options onnx ort graph
+FUZZ_SECONDS ?= 1200
+fuzz: $(VENV)/has-test
+	$(call build,build/release,$(WITH_TESTS))
+	$(call build,build/fuzz,-DCMAKE_C_COMPILER=clang-19 -DFERRULE_FUZZ=ON -DFERRULE_GPUS=OFF \
+		-DFERRULE_SANITIZE=$(SANITIZERS) -DCMAKE_BUILD_TYPE=Sanitize \
+		-DCMAKE_C_FLAGS_SANITIZE="-O1 -g1")
+	PYTHONPATH="$(CURDIR)/build/release/python" $(BIN)/python -m tests.fuzz.seeds build/fuzz/seeds
+	cd build/fuzz && for target in $(FUZZ_TARGETS); do \
+		mkdir -p corpus/$$target findings && \
+		tests/fuzz/fuzz_$$target -max_total_time=$(FUZZ_SECONDS) -timeout=0 -print_final_stats=1 \
+			-artifact_prefix=findings/$$target- $(ARGS) corpus/$$target \
+			seeds/$$(echo $$target | sed -E 's/graph|session/onnx/') || exit; \
+	done
 
 lint: $(VENV)/has-lint $(NODE_MODULES)
 	@$(BIN)/clang-format --dry-run --Werror $(C_FILES)

@@ -84,16 +84,16 @@ static fr_status view_strings(const fr_npy_header *header, fr_string stored, fr_
     return FR_OK;
 }
 
-static fr_status read_contents(fr_string rest, fr_heap *heap, fr_value *tensor, fr_error *err) {
+fr_status fr_npy_parse(fr_string bytes, fr_heap *heap, fr_value *tensor, fr_error *err) {
     fr_npy_header header;
-    FR_TRY(fr_npy_take_header(&rest, &header, err));
+    FR_TRY(fr_npy_take_header(&bytes, &header, err));
     fr_value described = header.tensor;
-    const fr_string stored = {rest.data, fr_size_mul(described.count, header.cell_bytes)};
-    if (stored.size > rest.size)
+    const fr_string stored = {bytes.data, fr_size_mul(described.count, header.cell_bytes)};
+    if (stored.size > bytes.size)
         return fr_fail(err, FR_INVALID_ARGUMENT,
                        "it is cut off: %s%s needs %zu bytes after the header, but there are %zu",
                        fr_dtype_name(described.dtype), fr_value_shape_text(&described).text,
-                       stored.size, rest.size);
+                       stored.size, bytes.size);
     if (described.dtype != FR_STRING) {
         FR_TRY(fr_value_allocate(&described, heap, err));
         copy_cells(&header, stored, described.data);
@@ -111,7 +111,7 @@ static fr_status read_contents(fr_string rest, fr_heap *heap, fr_value *tensor, 
 fr_status fr_npy_read(const char *path, fr_heap *heap, fr_value *tensor, fr_error *err) {
     fr_file file;
     FR_TRY(fr_file_open(path, heap->allocator, &file, err));
-    const fr_status status = read_contents((fr_string){file.bytes, file.size}, heap, tensor, err);
+    const fr_status status = fr_npy_parse((fr_string){file.bytes, file.size}, heap, tensor, err);
     fr_file_close(&file);
     if (status != FR_OK)
         fr_error_prefix(err, "cannot load '%s'", path);
