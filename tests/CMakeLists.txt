@@ -1,6 +1,9 @@
 add_executable(gather_only gpu/gather_only.c)
 target_link_libraries(gather_only PRIVATE ferrule_internal ferrule_static)
 
+add_executable(cut_jobs conformance/cut_jobs.c)
+target_link_libraries(cut_jobs PRIVATE ferrule_internal ferrule_static)
+
 add_test(NAME keep_above
          COMMAND keep_above ${PROJECT_SOURCE_DIR}/examples/custom_operator/keep_above.onnx)
 set_tests_properties(keep_above PROPERTIES PASS_REGULAR_EXPRESSION "^kept: 4 3 7\ntotal: 14\n$")

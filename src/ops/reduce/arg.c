@@ -103,7 +103,7 @@ fr_status fr_locate_extrema(fr_call *call, int64_t *positions, const fr_value *s
                     job.length * FR_MIN(inner, COLUMN_BLOCK), search_columns_f32, &job);
     else
         fr_parallel(call->pool, outer * inner, job.length / 4 + 20, search_lines, &job);
-    return FR_OK;
+    return fr_pool_check(call->pool, call->err);
 }
 
 static fr_status arg_parse(fr_parser *parser, void *attrs) {
