@@ -15,7 +15,8 @@ static bool holds(fr_flatbuffer *buffer, uint64_t at, uint64_t size) {
 }
 
 static bool afford(fr_flatbuffer *buffer, uint64_t cost) {
-    buffer->is_damaged |= cost > buffer->allowance;
+    buffer->is_exhausted |= !buffer->is_damaged && cost > buffer->allowance;
+    buffer->is_damaged |= buffer->is_exhausted;
     buffer->allowance -= cost;
     return !buffer->is_damaged;
 }

@@ -16,6 +16,7 @@ typedef struct fr_flatbuffer {
     fr_string bytes;
     uint64_t allowance; /* the bytes that may still be visited */
     bool is_damaged;
+    bool is_exhausted; /* it counts as damaged for want of allowance */
 } fr_flatbuffer;
 
 /* An absent table is at 0, and all its fields are absent. */

@@ -3,12 +3,14 @@
 A load that did the work would take hours or exhaust the cap on loading, so nothing here is timed.
 """
 
+import os
+import struct
 import threading
 
 import numpy as np
 import pytest
 from building import X, branch, call, function, load, model, node, port, run, sparse, tensor
-from onnx import TensorProto, helper
+from onnx import AttributeProto, TensorProto, helper
 
 import ferrule
 
@@ -177,6 +179,47 @@ def test_a_data_file_counts_once_however_it_is_named(tmp_path):
         load(tmp_path / "m.onnx")
 
 
+def doubling_ort_file(depth):
+    """Each graph lists one node twice, whose attribute is the next graph."""
+    data = bytearray(b"\0\0\0\0ORTM")
+
+    def add(references, content):
+        data.extend(bytes(-len(data) % 4))
+        for at in references:
+            struct.pack_into("<I", data, at, len(data) - at)
+        data.extend(content)
+        return len(data) - len(content)
+
+    def table(references, *fields):
+        """Returns the place of each field, which is a word."""
+        places = [4 + 4 * fields.index(i) if i in fields else 0 for i in range(12)]
+        vtable = add([], struct.pack("<14H", 28, 4 + 4 * len(fields), *places))
+        start = add(references, struct.pack("<i", len(data) - vtable) + bytes(4 * len(fields)))
+        return [start + 4 + 4 * i for i in range(len(fields))]
+
+    def vector(reference, count):
+        start = add([reference], struct.pack("<I", count) + bytes(4 * count))
+        return [start + 4 + 4 * i for i in range(count)]
+
+    graph = table(table([0], 1), 7)  # the session's model, and the model's graph
+    for _ in range(depth):
+        (nodes,) = table(graph, 2)
+        op_type, outputs, attributes = table(vector(nodes, 2), 5, 9, 10)
+        add([op_type], struct.pack("<I", 2) + b"If\0")
+        vector(vector(outputs, 1)[0], 0)
+        kind, *graph = table(vector(attributes, 1), 2, 7)
+        struct.pack_into("<i", data, kind, AttributeProto.GRAPH)
+    table(graph)
+    return bytes(data)
+
+
+def test_tables_that_an_ort_file_shares_do_not_unfold_without_end():
+    with pytest.raises(ferrule.InvalidGraph, match="1 unsupported operator: If"):
+        load(doubling_ort_file(3))  # read to its end, though it gives no opset
+    with pytest.raises(ferrule.Fail, match="shared tables unfold to more than 4 MB plus 64 times"):
+        load(doubling_ort_file(60))
+
+
 def test_too_many_attributes():
     with pytest.raises(ferrule.InvalidGraph, match="256 attributes at most"):
         load(model([node("Neg", "x", "y", **{f"a{i}": i for i in range(257)})]))
@@ -210,7 +253,8 @@ def test_the_deepest_nesting_fits_a_small_stack(tmp_path):
     options.optimized_model_filepath = str(tmp_path / "saved.onnx")
     source, feeds = nested(96).SerializeToString(), {"x": X, "flag": np.array(True)}
     thread = threading.Thread(target=lambda: results.extend(load(source, options).run(None, feeds)))
-    usual_bytes = threading.stack_size(256 << 10)
+    is_sanitized = "asan" in os.environ.get("LD_PRELOAD", "")  # which makes frames larger
+    usual_bytes = threading.stack_size((2048 if is_sanitized else 256) << 10)
     thread.start()
     threading.stack_size(usual_bytes)
     thread.join()

@@ -302,6 +302,9 @@ static fr_status read_session(fr_loader *l, fr_fb_table session) {
 fr_status fr_ort_read(fr_loader *l, fr_string bytes) {
     fr_flatbuffer buffer;
     const fr_status status = read_session(l, fr_fb_open(&buffer, bytes));
+    if (buffer.is_exhausted)
+        return fr_fail(l->err, FR_FAIL,
+                       "its shared tables unfold to more than 4 MB plus 64 times its size");
     if (buffer.is_damaged)
         return fr_fail(l->err, FR_FAIL,
                        "it is in the ORT format, but its %zu bytes are cut off or damaged; "
