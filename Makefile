@@ -2,6 +2,7 @@
 #
 #   make             the libraries and the command, in build/release
 #   make wasm        the WebAssembly modules, in dist/; needs clang 19 and wasi-libc
+#   make windows     the same as `make`, for Windows, in build/windows; needs MinGW-w64
 #   make js          the whole npm package, in dist/
 #   make demo        classify some handwritten digits
 #   make example-web serve a page that runs models in the browser
@@ -35,10 +36,13 @@ MAKEFLAGS += --no-print-directory
 VENV := build/venv
 BIN := $(VENV)/bin
 WITH_TESTS := -DFERRULE_TESTS=ON -DFERRULE_PYTHON=ON -DPython_EXECUTABLE="$(CURDIR)/$(BIN)/python"
-C_FILES = $(shell find bench bindings cli examples include src tests tools -name '*.[ch]' -o -name '*.cc')
+C_FILES = $(shell find bench bindings cli compat examples include src tests tools -name '*.[ch]' -o -name '*.cc')
 WASM_FILES = $(wildcard bindings/js/wasm/*.c src/base/wasm/*.c src/providers/*/wasm/*.c src/providers/webgl/*.c)
 WASM_FLAGS := --target=wasm32-wasi -matomics -msimd128 -std=c11 -D_GNU_SOURCE -DFR_ISA_SIMD128 \
 	-Iinclude -Isrc -isystem /usr/include/wasm32-wasi
+WINDOWS_FILES = $(shell find cli compat src tests -path '*/windows/*.c')
+WINDOWS_FLAGS := --target=x86_64-w64-mingw32 -std=c11 -D_UCRT -DWIN32_LEAN_AND_MEAN -Iinclude -Isrc
+FOR_WINDOWS := -DCMAKE_TOOLCHAIN_FILE="$(CURDIR)/cmake/WindowsToolchain.cmake"
 # Tests that are compiled against ONNX Runtime's own header.
 ORT_FILES = $(filter tests/ort_abi/%.c,$(C_FILES))
 ORT_HEADERS = $(shell PYTHONPATH=.:tests/ort_abi $(BIN)/python -c \
@@ -66,6 +70,7 @@ endef
 .PHONY: all wasm js demo install test test-js check-full check-isa sanitize lint bench clean
 .PHONY: bench-node bench-web example-web operator-table option-table ort-abi-table
 .PHONY: check-cuda check-webgpu check-browser-gpu check-gpu fuzz
+.PHONY: windows
 .NOTPARALLEL:
 
 all:
@@ -73,6 +78,9 @@ all:
 
 wasm:
 	node bindings/js/scripts/build-wasm.js $(CMAKE_ARGS)
+
+windows:
+	$(call build,build/windows,$(FOR_WINDOWS))
 
 js: wasm $(NODE_MODULES)
 	npm run --silent build
@@ -177,9 +185,10 @@ lint: $(VENV)/has-lint $(NODE_MODULES)
 	npm run --silent lint
 	cmake -S . -B build/release --log-level=WARNING $(WITH_TESTS) $(CMAKE_ARGS) \
 		-DFERRULE_NODE_API_DIR="$(CURDIR)/node_modules/node-api-headers/include"
-	@echo $(filter-out $(WASM_FILES) $(ORT_FILES),$(filter %.c,$(C_FILES))) | \
+	@echo $(filter-out $(WASM_FILES) $(WINDOWS_FILES) $(ORT_FILES),$(filter %.c,$(C_FILES))) | \
 		xargs -n 8 -P $(JOBS) $(BIN)/clang-tidy -p build/release --quiet
 	@$(BIN)/clang-tidy --quiet $(WASM_FILES) src/kernels/activation.c -- $(WASM_FLAGS)
+	@$(BIN)/clang-tidy --quiet $(WINDOWS_FILES) -- $(WINDOWS_FLAGS)
 	@$(BIN)/clang-tidy --quiet $(ORT_FILES) -- -isystem "$(ORT_HEADERS)"
 
 bench: $(VENV)/has-bench

@@ -1,7 +1,10 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c)
-add_executable(ferrule_cli ${sources})
+if(WIN32)
+  list(TRANSFORM sources REPLACE "/system\\.c$" "/windows/system.c")
+endif()
+add_executable(ferrule_cli ${sources} ${FERRULE_MANIFEST})
 target_compile_definitions(ferrule_cli PRIVATE _XOPEN_SOURCE=700)
-target_link_libraries(ferrule_cli PRIVATE ferrule_static m)
+target_link_libraries(ferrule_cli PRIVATE ferrule_static ferrule_compat)
 set_target_properties(ferrule_cli PROPERTIES
   OUTPUT_NAME ferrule RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 

@@ -61,6 +61,7 @@ static int dispatch(const char *name, int count, char **words) {
 }
 
 int main(int argc, char **argv) {
+    prepare_console();
     if (argc < 2) {
         print_overview(stderr);
         return EXIT_USAGE;

@@ -133,8 +133,7 @@ static char *choose_report_path(const arguments *args, const char *model_name) {
 }
 
 static bool deliver_profile(const job *j, const recording *r, const arguments *args) {
-    const char *slash = strrchr(args->model, '/');
-    const char *model_name = slash ? slash + 1 : args->model;
+    const char *model_name = file_name_of(args->model);
     char *path = choose_report_path(args, model_name);
     /* The figures took time to get, so they are printed even if the report cannot be written. */
     const bool ok = !path[0] || save_report(path, model_name, j, r);

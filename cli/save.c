@@ -15,7 +15,8 @@ enum { LONGEST_STEM = 160 };
 
 /* Keeps letters, digits, and dots and dashes that do not come first. */
 static char *safe_stem(const char *name) {
-    char *stem = format_text("%.*s", LONGEST_STEM, name[0] ? name : "_");
+    char *stem =
+        format_text("%s%.*s", !name[0] || names_a_device(name) ? "_" : "", LONGEST_STEM, name);
     for (char *c = stem; *c; c++)
         if (!isalnum((unsigned char)*c) && (c == stem || !strchr(".-", *c)))
             *c = '_';

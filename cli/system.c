@@ -1,9 +1,8 @@
-/* Memory, time, files and signals on POSIX. */
+/* Time, files and signals on POSIX. */
 #include "system.h"
 
 #include <errno.h>
 #include <signal.h>
-#include <stdarg.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,34 +13,7 @@
 
 #include "text.h"
 
-static void *require_memory(void *memory) {
-    if (!memory) {
-        fail("out of memory");
-        exit(EXIT_FAILURE);
-    }
-    return memory;
-}
-
-void *allocate(size_t count, size_t item_size) {
-    return require_memory(calloc(count ? count : 1, item_size));
-}
-
-void *reallocate(void *memory, size_t count, size_t item_size) {
-    return require_memory(count <= SIZE_MAX / item_size ? realloc(memory, count * item_size)
-                                                        : NULL);
-}
-
-char *format_text(const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    const size_t size = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
-    va_end(arguments);
-    char *text = allocate(size, 1);
-    va_start(arguments, format);
-    vsnprintf(text, size, format, arguments);
-    va_end(arguments);
-    return text;
-}
+void prepare_console(void) {}
 
 double monotonic_seconds(void) {
     struct timespec now;
@@ -74,6 +46,16 @@ int64_t peak_memory_bytes(void) {
 #else
     return (int64_t)usage.ru_maxrss * 1024;
 #endif
+}
+
+const char *file_name_of(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+bool names_a_device(const char *name) {
+    (void)name;
+    return false;
 }
 
 static bool make_one_folder(const char *path) {

@@ -11,10 +11,18 @@ void *allocate(size_t count, size_t item_size) __attribute__((returns_nonnull));
 void *reallocate(void *memory, size_t count, size_t item_size) __attribute__((returns_nonnull));
 char *format_text(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
 
+/* Has the console show UTF-8 until the program ends. */
+void prepare_console(void);
+
 double monotonic_seconds(void);
 
 /* The most memory that this process has had resident. */
 int64_t peak_memory_bytes(void);
+
+const char *file_name_of(const char *path);
+
+/* Whether a file of this name would be a device in any folder, as "aux.npy" is on Windows. */
+bool names_a_device(const char *name);
 
 /* Creates a folder and those above it, unless they exist. Reports a failure. */
 bool make_folder(const char *path);

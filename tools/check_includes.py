@@ -13,7 +13,7 @@ ORDER = (
     *("base", "kernels", "tensor", "graph", "formats"),
     *("ops", "optimizer", "runtime", "providers", "session"),
 )
-CLIENTS = ("bindings", "cli", "examples")
+CLIENTS = ("bindings", "cli", "compat", "examples")
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)')
 SYSTEM_HEADER = re.compile(r"(sys|linux)/.*|(dirent|dlfcn|fcntl|pthread|sched|unistd|windows)\.h")
 

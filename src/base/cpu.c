@@ -1,11 +1,5 @@
 #include "base/cpu.h"
 
-#include <sched.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
-
 #if defined(__x86_64__)
 #include <cpuid.h>
 
@@ -54,6 +48,12 @@ bool fr_cpu_has_neon_dot(void) {
 #endif
 
 #if defined(__linux__)
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
 #define LINE_BYTES 512
 
 /* Reads the first line that starts with `prefix`. */
@@ -119,7 +119,9 @@ size_t fr_cpu_usable_cores(void) {
     const size_t cores = allowed_physical_cores(), quota = quota_cores();
     return FR_MAX(FR_MIN(cores, quota), 1);
 }
-#else
+#elif !defined(_WIN32) /* see windows/cores.c */
+#include <unistd.h>
+
 size_t fr_cpu_usable_cores(void) {
     return (size_t)FR_MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
 }

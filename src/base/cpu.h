@@ -15,7 +15,7 @@ bool fr_cpu_has_avx2_vnni(void);
 bool fr_cpu_has_avx512_vnni(void);
 bool fr_cpu_has_neon_dot(void);
 
-/* The least of the physical cores, the affinity mask and the cgroup's quota; at least 1. */
+/* The least of the physical cores, the affinity mask and the container's quota; at least 1. */
 size_t fr_cpu_usable_cores(void);
 
 /* Tells the core that the caller is spinning. */

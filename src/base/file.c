@@ -192,6 +192,12 @@ bool fr_path_is_plain_file(const char *path) {
     return stat(path, &facts) == 0 && S_ISREG(facts.st_mode);
 }
 
+const char *fr_path_from_environment(fr_arena *arena, const char *variable) {
+    (void)arena;
+    const char *value = getenv(variable);
+    return value && *value ? value : NULL;
+}
+
 fr_status fr_folder_create(fr_arena *arena, const char *path, fr_error *err) {
     char *part = fr_arena_string(arena, path);
     if (!part)

@@ -34,11 +34,26 @@ typedef struct fr_file_contents {
 /* The same for files that belong together: none is replaced until all are written. */
 fr_status fr_files_write(const fr_file_contents *files, size_t count, fr_error *err);
 
-/* The absolute path of something that exists, free of links and dots. */
+/* What parts the names in a path, and what else no name can contain. */
+#ifdef _WIN32
+#define FR_PATH_SEPARATORS "/\\"
+#define FR_DRIVE_MARKS ":"
+#else
+#define FR_PATH_SEPARATORS "/"
+#define FR_DRIVE_MARKS ""
+#endif
+
+/* The absolute path of something that exists, free of links and dots, and with forward slashes. */
 fr_status fr_path_resolve(fr_arena *arena, const char *path, const char **resolved, fr_error *err);
 
 /* The folder that holds `path`, or NULL when out of memory. */
 const char *fr_path_folder(fr_arena *arena, const char *path);
+
+/* What follows the last separator, or the drive. */
+const char *fr_path_name(const char *path);
+
+/* NULL if the variable is unset or empty. Not in WebAssembly. */
+const char *fr_path_from_environment(fr_arena *arena, const char *variable);
 
 /* False for directories, pipes and devices. */
 bool fr_path_is_plain_file(const char *path);

@@ -1,9 +1,6 @@
-/* A pool with POSIX threads of its own. */
+/* A pool with threads of its own. */
 #include "base/pool.h"
 
-#include <pthread.h>
-#include <sched.h>
-#include <signal.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -19,7 +16,7 @@ typedef struct own_pool own_pool;
 
 typedef struct member {
     own_pool *pool;
-    pthread_t thread;
+    fr_thread thread;
 } member;
 
 struct own_pool {
@@ -41,17 +38,6 @@ struct own_pool {
     alignas(FR_ALIGNMENT) atomic_uint inside; /* workers that may be reading `job` */
     fr_share shares[];
 };
-
-/* Rises in a forked child, which inherits pools but none of their threads. */
-static atomic_uint process_generation = 1;
-
-static void note_fork(void) {
-    atomic_fetch_add(&process_generation, 1);
-}
-
-static void watch_forks(void) {
-    pthread_atfork(NULL, NULL, note_fork);
-}
 
 static void work(own_pool *pool, size_t thread) {
     fr_job_work(pool->job, pool->shares, pool->handle.thread_count, thread);
@@ -75,13 +61,13 @@ static void await_epoch_after(own_pool *pool, unsigned seen) {
     fr_monitor_leave(&pool->sleep);
 }
 
-static void *worker_main(void *argument) {
+static void worker_main(void *argument) {
     member *self = argument;
     own_pool *pool = self->pool;
     for (;;) {
         const unsigned epoch = atomic_load(&pool->epoch);
         if (atomic_load(&pool->stopping))
-            return NULL;
+            return;
         atomic_fetch_add(&pool->inside, 1);
         if (atomic_load(&pool->open)) {
             fr_float_mode_set(pool->float_mode);
@@ -103,29 +89,21 @@ static void announce(own_pool *pool) {
 
 /* A thread that cannot be created costs speed only: the others take its share. */
 static void start_workers(own_pool *pool) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, watch_forks);
-    pool->started_in = atomic_load(&process_generation);
+    pool->started_in = fr_process_generation();
     fr_monitor_init(&pool->sleep);
     atomic_store(&pool->sleeping, 0);
     atomic_store(&pool->inside, 0);
-
-    /* Signals are for the application's own threads. */
-    sigset_t all, previous;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &previous);
     for (pool->started_count = 0; pool->started_count + 1 < pool->handle.thread_count;
          pool->started_count++) {
         member *worker = &pool->members[pool->started_count + 1];
         worker->pool = pool;
-        if (pthread_create(&worker->thread, NULL, worker_main, worker) != 0)
+        if (!fr_thread_start(&worker->thread, worker_main, worker))
             break;
     }
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
 }
 
 static bool workers_started(const own_pool *pool) {
-    return pool->started_in == atomic_load_explicit(&process_generation, memory_order_relaxed);
+    return pool->started_in == fr_process_generation();
 }
 
 static size_t pool_bytes(size_t thread_count) {
@@ -153,7 +131,7 @@ void fr_pool_destroy(fr_pool *pool) {
         atomic_store(&own->stopping, true);
         announce(own);
         for (size_t i = 1; i <= own->started_count; i++)
-            pthread_join(own->members[i].thread, NULL);
+            fr_thread_join(&own->members[i].thread);
         fr_monitor_deinit(&own->sleep);
     }
     fr_release(own->allocator, own, pool_bytes(own->handle.thread_count));
@@ -186,7 +164,7 @@ void fr_parallel(fr_pool *pool, size_t count, size_t item_cost, fr_task task, co
     atomic_store(&own->open, false);
     for (unsigned spin = 1; atomic_load(&own->inside); spin++) {
         if (spin % 4096 == 0)
-            sched_yield();
+            fr_thread_yield();
         fr_cpu_relax();
     }
     atomic_store_explicit(&own->taken, false, memory_order_release);

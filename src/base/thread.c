@@ -1,5 +1,7 @@
 #include "base/thread.h"
 
+#include <sched.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <unistd.h>
 
@@ -27,6 +29,52 @@ void fr_monitor_wait(fr_monitor *monitor) {
 
 void fr_monitor_wake_all(fr_monitor *monitor) {
     pthread_cond_broadcast(&monitor->changed);
+}
+
+static atomic_uint process_generation = 1;
+
+static void note_fork(void) {
+    atomic_fetch_add(&process_generation, 1);
+}
+
+static void watch_forks(void) {
+    pthread_atfork(NULL, NULL, note_fork);
+}
+
+unsigned fr_process_generation(void) {
+    return atomic_load_explicit(&process_generation, memory_order_relaxed);
+}
+
+static void *run_body(void *argument) {
+    const fr_thread *thread = argument;
+    thread->body(thread->argument);
+    return NULL;
+}
+
+bool fr_thread_start(fr_thread *thread, void (*body)(void *argument), void *argument) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_forks);
+    thread->body = body;
+    thread->argument = argument;
+
+    /* Signals are for the application's threads, but a blocked fault would bypass its handler. */
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
+    sigset_t blocked, previous;
+    sigfillset(&blocked);
+    for (size_t i = 0; i < FR_COUNT_OF(faults); i++)
+        sigdelset(&blocked, faults[i]);
+    pthread_sigmask(SIG_SETMASK, &blocked, &previous);
+    const bool has_started = pthread_create(&thread->handle, NULL, run_body, thread) == 0;
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    return has_started;
+}
+
+void fr_thread_join(fr_thread *thread) {
+    pthread_join(thread->handle, NULL);
+}
+
+void fr_thread_yield(void) {
+    sched_yield();
 }
 
 int64_t fr_process_id(void) {

@@ -38,18 +38,19 @@ void fr_source_evict_all(const fr_model *model) {
 
 bool fr_location_stays_inside(const char *location) {
     int depth = 0;
-    for (const char *part = location; *part && depth >= 0; part += strspn(part, "/")) {
-        const fr_string name = {part, strcspn(part, "/")};
+    for (const char *part = location; *part && depth >= 0;
+         part += strspn(part, FR_PATH_SEPARATORS)) {
+        const fr_string name = {part, strcspn(part, FR_PATH_SEPARATORS)};
         depth += fr_text_is(name, "..") ? -1 : !fr_text_is(name, ".");
         part += name.size;
     }
-    return depth > 0 && *location != '/';
+    return depth > 0 && !strspn(location, FR_PATH_SEPARATORS) && !strpbrk(location, FR_DRIVE_MARKS);
 }
 
 /* Both paths are resolved. */
 static bool is_within(const char *path, const char *folder) {
     const size_t size = strlen(folder);
-    return strncmp(path, folder, size) == 0 && (path[size] == '/' || size == 1);
+    return strncmp(path, folder, size) == 0 && (path[size] == '/' || folder[size - 1] == '/');
 }
 
 /* A Hugging Face cache keeps links in REPO/snapshots/... to the files in REPO/blobs. */

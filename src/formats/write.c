@@ -1,6 +1,5 @@
 /* Chooses the writer for a model, and which weights go into a data file. */
 #include <inttypes.h>
-#include <strings.h>
 
 #include "base/file.h"
 #include "formats/onnx/onnx.h"
@@ -10,11 +9,17 @@
 /* The most that Google's libraries read, of protobuf and FlatBuffers alike. */
 #define LARGEST_FILE_BYTES ((uint64_t)INT32_MAX)
 
+/* Whatever its case, and whatever the locale. */
+static bool is_ort_extension(const char *dot) {
+    return strlen(dot) == 4 && (dot[1] | 0x20) == 'o' && (dot[2] | 0x20) == 'r' &&
+           (dot[3] | 0x20) == 't';
+}
+
 fr_format fr_format_of(const char *path, fr_format chosen) {
     const char *extension = strrchr(path, '.');
     if (chosen != FR_FORMAT_BY_NAME)
         return chosen;
-    return extension && strcasecmp(extension, ".ort") == 0 ? FR_FORMAT_ORT : FR_FORMAT_ONNX;
+    return extension && is_ort_extension(extension) ? FR_FORMAT_ORT : FR_FORMAT_ONNX;
 }
 
 /* Aligned, so that readers may use them where they lie. */
@@ -36,7 +41,7 @@ static fr_status move_weights_out(fr_export *e, fr_parts *data) {
 }
 
 static fr_status name_data_file(fr_export *e, const char *path, const char **data_path) {
-    const char *slash = strrchr(path, '/'), *own_name = slash ? slash + 1 : path;
+    const char *own_name = fr_path_name(path);
     e->data_name = *e->settings->data_name ? e->settings->data_name
                                            : fr_arena_format(&e->scratch, "%s.data", own_name);
     *data_path = e->data_name ? fr_arena_format(&e->scratch, "%.*s%s", (int)(own_name - path), path,

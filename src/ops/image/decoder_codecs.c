@@ -19,8 +19,10 @@ enum { TJPF_RGB = 0, TJCS_CMYK = 3, TJFLAG_ACCURATEDCT = 4096, TJFLAG_LIMITSCANS
 #define SYMBOL(type, name) {#name, offsetof(type, name)}
 
 static const fr_library turbojpeg_library = {
-    "libjpeg-turbo", "Debian: libturbojpeg0, Ubuntu: libturbojpeg, Homebrew: jpeg-turbo",
-    (const char *const[]){"libturbojpeg.so.0", "libturbojpeg.0.dylib", "turbojpeg.dll", NULL},
+    "libjpeg-turbo",
+    "Debian: libturbojpeg0, Ubuntu: libturbojpeg, Homebrew: jpeg-turbo, conda-forge: libjpeg-turbo",
+    (const char *const[]){"libturbojpeg.so.0", "libturbojpeg.0.dylib", "turbojpeg.dll",
+                          "libturbojpeg.dll", NULL},
     (const fr_library_symbol[]){SYMBOL(turbojpeg, tjInitDecompress),
                                 SYMBOL(turbojpeg, tjDecompressHeader3),
                                 SYMBOL(turbojpeg, tjDecompress2),
@@ -75,8 +77,9 @@ typedef struct libpng {
 } libpng;
 
 static const fr_library png_library = {
-    "libpng", "Debian: libpng16-16, Homebrew: libpng",
-    (const char *const[]){"libpng16.so.16", "libpng16.16.dylib", "libpng16.dll", NULL},
+    "libpng", "Debian: libpng16-16, Homebrew and conda-forge: libpng",
+    (const char *const[]){"libpng16.so.16", "libpng16.16.dylib", "libpng16.dll", "libpng16-16.dll",
+                          NULL},
     (const fr_library_symbol[]){SYMBOL(libpng, png_get_libpng_ver),
                                 SYMBOL(libpng, png_create_read_struct),
                                 SYMBOL(libpng, png_create_info_struct),

@@ -9,9 +9,10 @@
 
 static const fr_library utf8proc_library = {
     .name = "utf8proc",
-    .packages = "Debian: libutf8proc2 or libutf8proc3; Fedora and Homebrew: utf8proc",
-    .files =
-        (const char *const[]){"libutf8proc.so.3", "libutf8proc.so.2", "libutf8proc.dylib", NULL},
+    .packages = "Debian: libutf8proc2 or libutf8proc3; Fedora and Homebrew: utf8proc; conda-forge: "
+                "libutf8proc",
+    .files = (const char *const[]){"libutf8proc.so.3", "libutf8proc.so.2", "libutf8proc.dylib",
+                                   "utf8proc.dll", "libutf8proc.dll", NULL},
     .symbols = (const fr_library_symbol[]){{"utf8proc_tolower", offsetof(fr_case_maps, to_lower)},
                                            {"utf8proc_toupper", offsetof(fr_case_maps, to_upper)},
                                            {0}},

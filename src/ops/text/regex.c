@@ -62,8 +62,9 @@ typedef struct pcre2_functions {
 
 static const fr_library pcre2_library = {
     .name = "PCRE2",
-    .packages = "Debian: libpcre2-8-0; Fedora and Homebrew: pcre2",
-    .files = (const char *const[]){"libpcre2-8.so.0", "libpcre2-8.0.dylib", NULL},
+    .packages = "Debian: libpcre2-8-0; Fedora, Homebrew and conda-forge: pcre2",
+    .files = (const char *const[]){"libpcre2-8.so.0", "libpcre2-8.0.dylib", "pcre2-8.dll",
+                                   "libpcre2-8-0.dll", NULL},
     .symbols = (const fr_library_symbol[]){SYMBOL(general_context_create),
                                            SYMBOL(compile_context_create),
                                            SYMBOL(match_context_create),

@@ -57,10 +57,11 @@ static const char *cache_folder(fr_arena *arena) {
         const char *variable, *suffix;
     } places[] = {{"FERRULE_KERNEL_CACHE", ""},
                   {"XDG_CACHE_HOME", "/ferrule/kernels"},
+                  {"LOCALAPPDATA", "/ferrule/kernels"},
                   {"HOME", "/.cache/ferrule/kernels"}};
     for (size_t i = 0; i < FR_COUNT_OF(places); i++) {
-        const char *root = getenv(places[i].variable);
-        if (root && *root)
+        const char *root = fr_path_from_environment(arena, places[i].variable);
+        if (root)
             return fr_arena_format(arena, "%s%s", root, places[i].suffix);
     }
     return NULL;

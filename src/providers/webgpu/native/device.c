@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/file.h"
 #include "base/library.h"
 #include "providers/webgpu/webgpu.h"
 
@@ -167,13 +168,16 @@ fr_status fr_webgpu_create_pipeline(fr_gpu *gpu, fr_string source, void **pipeli
 
 static fr_status load_library(fr_wgpu_api *api, fr_error *err) {
     static const fr_library_symbol symbols[] = {FR_WGPU_FUNCTIONS(SYMBOL){0}};
-    const char *named = getenv("FERRULE_WGPU_LIBRARY");
-    const char *const chosen[] = {named, NULL}, *const usual[] = {"libwgpu_native.so",
-                                                                  "libwgpu_native.dylib", NULL};
+    static const char *const usual[] = {"libwgpu_native.so", "libwgpu_native.dylib",
+                                        "wgpu_native.dll", NULL};
+    fr_arena arena = fr_arena_make(&fr_system_allocator);
+    const char *const chosen[] = {fr_path_from_environment(&arena, "FERRULE_WGPU_LIBRARY"), NULL};
     const fr_library library = {
         "wgpu-native 27", "conda-forge: wgpu-native=27; FERRULE_WGPU_LIBRARY may name its file",
-        named && *named ? chosen : usual, symbols};
-    return fr_library_load(&library, api, err) == FR_OK ? FR_OK : (err->status = FR_PROVIDER_FAIL);
+        chosen[0] ? chosen : usual, symbols};
+    const fr_status status = fr_library_load(&library, api, err);
+    fr_arena_deinit(&arena);
+    return status == FR_OK ? FR_OK : (err->status = FR_PROVIDER_FAIL);
 }
 
 static void on_answer(uint32_t status, void *object, fr_string message, void *result,
