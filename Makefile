@@ -9,11 +9,13 @@
 #   make install     into PREFIX
 #   make test        the C, Python and JavaScript tests
 #   make test-js     only the JavaScript tests
+#   make test-windows  the C tests and the demo for Windows, under Wine
 #   make check-full  those, and the tests that need large models
 #   make check-isa   the NEON and AVX-512 kernels under emulation; part of check-full
 #   make check-cuda  the CUDA provider on a stand-in for the driver; part of check-full
 #   make check-webgpu  the WebGPU provider on any adapter, software ones too; part of check-full
 #   make check-browser-gpu  the browser's GPU providers, or PROVIDER, in Chromium; part of check-full
+#   make check-windows  the backend suite, Python and Node.js under Wine; part of check-full
 #   make check-gpu   build, check and benchmark on an NVIDIA GPU, offline; see docs/gpu.md
 #   make sanitize    the tests under ASan and UBSan
 #   make fuzz        each of FUZZ_TARGETS for FUZZ_SECONDS, with libFuzzer; needs clang 19
@@ -21,6 +23,7 @@
 #   make bench       Ferrule beside onnxruntime and OpenVINO
 #   make bench-node  the Node.js addon beside the C library and onnxruntime-node
 #   make bench-web   the WebAssembly build beside onnxruntime-web, in Chromium
+#   make bench-windows  the Windows build under Wine beside the Linux build
 #   make operator-table  rewrite the tables in docs/operators.md
 #   make option-table    rewrite the table in docs/options.md
 #   make ort-abi-table   rewrite the lists in docs/ort-abi.md
@@ -40,9 +43,12 @@ C_FILES = $(shell find bench bindings cli compat examples include src tests tool
 WASM_FILES = $(wildcard bindings/js/wasm/*.c src/base/wasm/*.c src/providers/*/wasm/*.c src/providers/webgl/*.c)
 WASM_FLAGS := --target=wasm32-wasi -matomics -msimd128 -std=c11 -D_GNU_SOURCE -DFR_ISA_SIMD128 \
 	-Iinclude -Isrc -isystem /usr/include/wasm32-wasi
-WINDOWS_FILES = $(shell find cli compat src tests -path '*/windows/*.c')
-WINDOWS_FLAGS := --target=x86_64-w64-mingw32 -std=c11 -D_UCRT -DWIN32_LEAN_AND_MEAN -Iinclude -Isrc
+WINDOWS_FILES = $(shell find bindings cli compat src tests -path '*/windows/*.c')
+WINDOWS_FLAGS := --target=x86_64-w64-mingw32 -std=c11 -D_UCRT -DWIN32_LEAN_AND_MEAN -Iinclude -Isrc \
+	-idirafter /usr/include
 FOR_WINDOWS := -DCMAKE_TOOLCHAIN_FILE="$(CURDIR)/cmake/WindowsToolchain.cmake"
+WINDOWS_TESTS := -DFERRULE_TESTS=ON -DFERRULE_CMOCKA_DIR="$(CURDIR)/build/cmocka"
+WINDOWS_HOSTS := build/windows-hosts
 # Tests that are compiled against ONNX Runtime's own header.
 ORT_FILES = $(filter tests/ort_abi/%.c,$(C_FILES))
 ORT_HEADERS = $(shell PYTHONPATH=.:tests/ort_abi $(BIN)/python -c \
@@ -70,7 +76,7 @@ endef
 .PHONY: all wasm js demo install test test-js check-full check-isa sanitize lint bench clean
 .PHONY: bench-node bench-web example-web operator-table option-table ort-abi-table
 .PHONY: check-cuda check-webgpu check-browser-gpu check-gpu fuzz
-.PHONY: windows
+.PHONY: windows test-windows check-windows bench-windows
 .NOTPARALLEL:
 
 all:
@@ -102,7 +108,7 @@ test-js: js
 check-full: SELECTION := --ignore=tests/isa
 check-full: JS_TESTS += $(wildcard bindings/js/test/full/*.test.js)
 check-full: CUDA_SELECTION :=
-check-full: check-isa check-cuda check-webgpu check-browser-gpu
+check-full: check-isa check-cuda check-webgpu check-browser-gpu check-windows
 test check-full: $(VENV)/has-test
 	$(call build,build/release,$(WITH_TESTS))
 	$(if $(HAS_NODE),$(MAKE) test-js JS_TESTS="$(JS_TESTS)",rm -f build/release/node.xml)
@@ -137,6 +143,23 @@ check-browser-gpu: js $(VENV)/has-test
 		PYTHONPATH="$(CURDIR)/build/release/python" $(BIN)/python -m pytest \
 			-q --numprocesses=$(JOBS) tests/gpu $(ARGS) || exit; \
 	done
+
+# Not optimised, and without AVX-512, so that it compiles quickly.
+test-windows: build/cmocka build/wine
+	$(call build,build/windows-quick,$(FOR_WINDOWS) $(WINDOWS_TESTS) -DFERRULE_AVX512=OFF \
+		-DCMAKE_BUILD_TYPE=Quick)
+	cd build/windows-quick && ctest --output-on-failure --parallel $(JOBS)
+
+# Python brings Microsoft's own C runtime, which Wine is told to prefer.
+check-windows: build/cmocka build/wine $(WINDOWS_HOSTS) $(NODE_MODULES)
+	$(call build,build/windows,$(FOR_WINDOWS) $(WINDOWS_TESTS) -DFERRULE_PYTHON=ON \
+		-DPython_ROOT_DIR="$(CURDIR)/$(WINDOWS_HOSTS)" \
+		-DFERRULE_NODE_API_DIR="$(CURDIR)/node_modules/node-api-headers/include")
+	cd build/windows && ctest --output-on-failure --parallel $(JOBS)
+	npm run --silent build
+	WINEDLLOVERRIDES=ucrtbase=n,b PYTHONPATH=build/windows/python tools/wine \
+		$(WINDOWS_HOSTS)/python.exe -X utf8 -m pytest -q -rfEs --color=no \
+		tests/windows tests/conformance/test_backend_suite.py $(ARGS)
 
 # Installs nothing: PYTHON has what docs/gpu.md lists. The benchmark runs even if a test fails.
 check-gpu: export PYTHONPATH := $(CURDIR)/build/gpu/python:$(PYTHONPATH)
@@ -200,6 +223,9 @@ bench: $(VENV)/has-bench
 		--engines ferrule onnxruntime
 	PYTHONPATH="$(CURDIR)/build/release/python" $(BIN)/python -m bench.decoders
 
+bench-windows: all windows build/wine $(VENV)/has-test
+	$(BIN)/python -m bench.windows $(ARGS)
+
 bench-node: all
 bench-node bench-web: bench-%: js $(VENV)/has-test
 	$(BIN)/python -m bench.$* $(ARGS)
@@ -215,6 +241,24 @@ ort-abi-table:
 
 clean:
 	rm -rf build dist
+
+build/cmocka:
+	tests/windows/fetch_cmocka $@
+
+# Python and Node.js refuse to start on the Windows 7 that Wine 8 reports.
+build/wine:
+	mkdir -p build
+	tools/wine winecfg -v win10 >/dev/null 2>&1 || { echo "Wine does not start"; exit 1; }
+
+# Python, Node.js and the optional libraries, all for Windows.
+$(WINDOWS_HOSTS): | $(VENV)/has-test
+	rm -rf $@.new
+	CONDA_OVERRIDE_WIN=10 micromamba create --quiet --yes --prefix "$(CURDIR)/$@.new" \
+		--platform win-64 --channel conda-forge python=3.11 nodejs=20 libjpeg-turbo libpng pcre2
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --group windows-test \
+		--target $@.new/Lib/site-packages --platform win_amd64 --python-version 3.11 \
+		--only-binary :all: --no-compile
+	mv $@.new $@
 
 build/wgpu:
 	micromamba create --quiet --yes --prefix "$(CURDIR)/$@" --channel conda-forge wgpu-native=27

@@ -1,6 +1,7 @@
 # What everything that is built for Windows needs.
 enable_language(RC)
-add_compile_definitions(WIN32_LEAN_AND_MEAN NOMINMAX _CRT_SECURE_NO_WARNINGS _USE_MATH_DEFINES)
+add_compile_definitions(WIN32_LEAN_AND_MEAN NOMINMAX _CRT_SECURE_NO_WARNINGS _USE_MATH_DEFINES
+                        _CRT_NONSTDC_NO_WARNINGS)
 
 # Programs find their DLLs beside them.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
@@ -15,7 +16,7 @@ if(MINGW)
 endif()
 
 # The little of POSIX that the command and the bindings use.
-add_library(ferrule_compat STATIC compat/windows/pthread.c)
+add_library(ferrule_compat STATIC compat/windows/dlfcn.c compat/windows/pthread.c)
 target_include_directories(ferrule_compat PUBLIC compat/windows)
 
 # With this, a program's arguments and paths are UTF-8.

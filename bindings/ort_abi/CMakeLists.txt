@@ -2,8 +2,12 @@
 # libonnxruntime in <build>/ferrule-onnxruntime.
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 list(FILTER sources EXCLUDE REGEX "/exports\\.c$")
+if(WIN32)
+  list(APPEND sources windows/wide.c)
+endif()
 add_library(ferrule_ort_abi OBJECT ${sources})
 target_compile_definitions(ferrule_ort_abi PRIVATE _POSIX_C_SOURCE=200809L)
+target_link_libraries(ferrule_ort_abi PUBLIC ferrule_compat)
 target_include_directories(ferrule_ort_abi PUBLIC ${PROJECT_SOURCE_DIR}/include)
 
 # Custom operators in C++ fail by throwing, and catching that takes one function in C++.
@@ -26,9 +30,14 @@ target_link_libraries(ferrule_onnxruntime PRIVATE ferrule_ort_abi ferrule_static
 set_target_properties(ferrule_onnxruntime PROPERTIES
   LINKER_LANGUAGE C OUTPUT_NAME onnxruntime SOVERSION 1
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder})
-install(TARGETS ferrule_onnxruntime LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/${folder})
+install(TARGETS ferrule_onnxruntime DESTINATION ${CMAKE_INSTALL_LIBDIR}/${folder})
 
-if(NOT APPLE)
+if(WIN32)
+  target_sources(ferrule_onnxruntime PRIVATE windows/exports.def)
+  set_target_properties(ferrule_onnxruntime PROPERTIES
+    PREFIX "" RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder}
+    ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder})
+elseif(NOT APPLE)
   # A program asks for the symbol version of the release that it was linked against. The loader is
   # content with an unversioned symbol, as long as the library defines that version.
   file(STRINGS abi.h version_line REGEX "^#define FR_ORT_API_VERSION ")

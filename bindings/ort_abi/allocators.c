@@ -24,13 +24,21 @@ bool ort_allocator_is_own(const OrtAllocator *allocator) {
 
 static void *allocate_on_host(OrtAllocator *self, size_t size_bytes) {
     (void)self;
+#ifdef _WIN32
+    return size_bytes ? _aligned_malloc(size_bytes, ALIGNMENT) : NULL;
+#else
     void *memory;
     return size_bytes && posix_memalign(&memory, ALIGNMENT, size_bytes) == 0 ? memory : NULL;
+#endif
 }
 
 static void free_on_host(OrtAllocator *self, void *memory) {
     (void)self;
+#ifdef _WIN32
+    _aligned_free(memory);
+#else
     free(memory);
+#endif
 }
 
 /* ferrule.h allocates on a device only for a tensor, so one stands behind each address. */

@@ -4,6 +4,11 @@
 
 #include "abi.h"
 
+#ifdef _WIN32
+#define FR_ORT_FILLS_TABLE
+#include "windows/wide.h"
+#endif
+
 #define TEXT_OF(number) #number
 #define VERSION_OF(minor) "1." TEXT_OF(minor) ".0"
 

@@ -14,7 +14,8 @@ typedef struct rounding {
     double (*up)(double x);
 } rounding;
 
-static const char *const present[] = {"libferrule-absent.so", "libm.so.6", "libm.dylib", NULL};
+static const char *const present[] = {"libferrule-absent.so", "libm.so.6", "libm.dylib",
+                                      "ucrtbase.dll", NULL};
 
 static fr_status load(const char *const *files, const char *up_name, rounding *functions,
                       fr_error *err) {

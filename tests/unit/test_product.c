@@ -1,7 +1,11 @@
 /* The matrix product on every instruction set and every tile remainder, against a loop in double.
  * Operands end at a guard page, so that touching a byte too many is fatal. */
+#ifdef _WIN32
+#include <windows.h>
+#else
 #include <sys/mman.h>
 #include <unistd.h>
+#endif
 
 #include "ops/linalg/product.h"
 #include "testing.h"
@@ -12,6 +16,13 @@ static char *rooms[OPERAND_COUNT];
 
 static int set_up(void **state) {
     (void)state;
+#ifdef _WIN32
+    for (int i = 0; i < OPERAND_COUNT; i++) {
+        rooms[i] = VirtualAlloc(NULL, ROOM_BYTES + 1, MEM_RESERVE, PAGE_NOACCESS);
+        if (!rooms[i] || !VirtualAlloc(rooms[i], ROOM_BYTES, MEM_COMMIT, PAGE_READWRITE))
+            return -1;
+    }
+#else
     const size_t page = (size_t)sysconf(_SC_PAGESIZE);
     for (int i = 0; i < OPERAND_COUNT; i++) {
         rooms[i] = mmap(NULL, ROOM_BYTES + page, PROT_READ | PROT_WRITE,
@@ -19,6 +30,7 @@ static int set_up(void **state) {
         if (rooms[i] == MAP_FAILED || mprotect(rooms[i] + ROOM_BYTES, page, PROT_NONE) != 0)
             return -1;
     }
+#endif
     return 0;
 }
 

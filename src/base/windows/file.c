@@ -257,12 +257,32 @@ static DWORD spell_plainly(char *path, const char **plain) {
     return 0;
 }
 
+/* Some drivers, such as those of RAM disks, cannot name an open file. A path with no link in it is
+ * resolved already. */
+static const wchar_t *path_without_links(fr_arena *arena, const char *path) {
+    wchar_t *wide = fr_wide_path(arena, path);
+    for (wchar_t *end = wide; end && *end;) {
+        end += 1 + wcscspn(end + 1, L"\\");
+        const wchar_t next = *end;
+        *end = L'\0';
+        const DWORD attributes = GetFileAttributesW(wide); /* a prefix or a server has none */
+        *end = next;
+        if (attributes != INVALID_FILE_ATTRIBUTES && (attributes & FILE_ATTRIBUTE_REPARSE_POINT)) {
+            SetLastError(ERROR_CANT_RESOLVE_FILENAME);
+            return NULL;
+        }
+    }
+    return wide;
+}
+
 fr_status fr_path_resolve(fr_arena *arena, const char *path, const char **resolved, fr_error *err) {
     HANDLE handle;
     DWORD code = open_existing(path, 0, &handle);
     if (code)
         return fr_fail_on_path("open", path, code, err);
     const wchar_t *wide = fr_final_path(arena, handle);
+    if (!wide && GetFileType(handle) == FILE_TYPE_DISK)
+        wide = path_without_links(arena, path);
     char *narrow = wide ? fr_utf8_text(arena, wide) : NULL;
     code = narrow ? spell_plainly(narrow, resolved) : code_unless(false);
     CloseHandle(handle);
