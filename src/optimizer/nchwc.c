@@ -85,7 +85,7 @@ static bool bypass_reshape(survey *s, fr_node *node) {
         shape.count < 4 || shape.count > 5 || shape.items[0] || shape.items[2] || shape.items[3])
         return false;
     if (shape.count == 5)
-        s->blocks &= dividing(shape.items[4]) & above(shape.items[4] - 1);
+        s->blocks &= dividing(shape.items[4]) & above(FR_MAX(shape.items[4], 1) - 1);
     fr_node_bypass(node, fr_node_input(node, 0));
     return true;
 }

@@ -139,14 +139,16 @@ static void replace_size(const mutation *m, int64_t size_for(const mutation *m, 
     fr_value form;
     if (!read_form(pick(m, TENSOR), &form) || !form.rank)
         return;
-    const int64_t old = form.dims[draw_below(m->random, (size_t)form.rank)];
-    const int64_t size = size_for(m, old);
+    const int chosen_axis = (int)draw_below(m->random, (size_t)form.rank);
+    const int64_t old = form.dims[chosen_axis], size = size_for(m, old);
+    const bool spares_other_axes = one_in(m->random, 3);
     const message_list tensors = gather(m->model, TENSOR);
     for (size_t i = 0; i < tensors.count; i++) {
         if (!read_form(tensors.items[i], &form))
             continue;
         for (int axis = 0; axis < form.rank; axis++)
-            form.dims[axis] = form.dims[axis] == old ? size : form.dims[axis];
+            if (form.dims[axis] == old && (axis == chosen_axis || !spares_other_axes))
+                form.dims[axis] = size;
         write_form(m, tensors.items[i], form);
     }
     const message_list attributes = gather(m->model, ATTRIBUTE);
@@ -165,7 +167,8 @@ static int64_t no_size(const mutation *m, int64_t old) {
 }
 
 static int64_t vast_size(const mutation *m, int64_t old) {
-    return old ? (int64_t)1 << (28 + draw_below(m->random, 32)) : 0;
+    static const int bit_counts[] = {31, 32, 36, 40, 48, 56, 58, 59, 60, 61, 62};
+    return old ? ((int64_t)1 << DRAW_FROM(m->random, bit_counts)) - one_in(m->random, 2) : 0;
 }
 
 /* Leaves tensors that are empty, and so cost nothing, but have a vast dimension. */
@@ -173,7 +176,9 @@ void hollow_out(const mutation *m) {
     do
         replace_size(m, no_size);
     while (one_in(m->random, 3));
-    replace_size(m, vast_size);
+    do
+        replace_size(m, vast_size);
+    while (one_in(m->random, 3));
 }
 
 void change_rank(const mutation *m) {

@@ -158,6 +158,14 @@ VARIADIC = {
 }
 
 
+@pytest.mark.parametrize("op", ["Max", "Min"])
+@pytest.mark.parametrize("dtype", INTEGERS)
+def test_extremum_of_several_integers(op, dtype):
+    rng = np.random.default_rng(5)
+    inputs = [draw(rng, shape, dtype) for shape in [(1,), (70,), (3, 70), (70,)]]
+    check_exactly(op, inputs, VARIADIC[op](inputs))
+
+
 @pytest.mark.parametrize("op", VARIADIC)
 @pytest.mark.parametrize("dtype", [np.float32, np.float64, np.float16])
 def test_variadic(op, dtype):

@@ -195,7 +195,8 @@ fr_map fr_map_formula(const fr_call *call, fr_formula formula, const fr_value *o
     fr_map map = {.loop = loops[a->dtype == FR_INT8 ? FR_LANE_I8 : FR_LANE_U8],
                   .inputs = {a, b},
                   .output = output};
-    if (map.loop && (a->dtype == FR_BOOL || a->dtype == FR_UINT8 || a->dtype == FR_INT8))
+    const bool reads_bytes = a->dtype == FR_BOOL || a->dtype == FR_UINT8 || a->dtype == FR_INT8;
+    if (map.loop && reads_bytes && fr_dtype_size(output->dtype) == 1)
         return map;
     const fr_lane lane = fr_lane_of(a->dtype);
     map.loop = loops[lane];

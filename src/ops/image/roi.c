@@ -246,7 +246,9 @@ static span pooled_span(const roi_job *job, const double *box, int axis, size_t 
 FR_INLINE double largest_in(const roi_job *job, bool is_double, size_t plane, span rows,
                             span columns) {
     const size_t height = (size_t)job->image->dims[2], width = (size_t)job->image->dims[3];
-    double top = rows.begin < rows.end && columns.begin < columns.end ? -INFINITY : 0;
+    if (rows.begin >= rows.end || columns.begin >= columns.end)
+        return 0;
+    double top = -INFINITY;
     for (size_t row = plane * height + rows.begin; row < plane * height + rows.end; row++)
         for (size_t i = row * width + columns.begin; i < row * width + columns.end; i++) {
             const double value = fr_real_get(job->x, is_double, i);
