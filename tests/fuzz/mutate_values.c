@@ -5,12 +5,15 @@
 #include "formats/elements.h"
 #include "mutation.h"
 #include "tensor/convert.h"
+#include "tensor/dim.h"
 
 #define MOST_ELEMENTS 8192
 
 int64_t odd_integer(uint64_t *random, int64_t near) {
     static const int bit_counts[] = {7, 8, 12, 16, 20, 30, 31, 31, 32, 32, 40, 61, 62, 63, 63, 63};
     const uint64_t step = draw_below(random, 3) - (uint64_t)1;
+    if (one_in(random, 40)) /* where dimensions keep their symbols */
+        return FR_DIM_BAND_START + (int64_t)draw_below(random, 3);
     switch (draw_below(random, 8)) {
     case 0: return 0;
     case 1: return (int64_t)((uint64_t)near + (one_in(random, 2) ? 1 : UINT64_MAX));

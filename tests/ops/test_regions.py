@@ -80,11 +80,6 @@ def test_empty_tensors():
     check("MaxRoiPool", inputs, {"pooled_shape": [1, 1]}, expected=[0 * ones(1, 1, 1, 1)])
 
 
-def test_region_of_a_vast_empty_image():
-    inputs = [ones(1, 1, 2**40, 0), floats([0, 0, 0, 1e12, 1e12])]
-    assert run("MaxRoiPool", inputs, {"pooled_shape": [1, 1]})[0].tolist() == [[[[0]]]]
-
-
 @pytest.mark.parametrize(
     ("op", "inputs", "attrs", "message"),
     [

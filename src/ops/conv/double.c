@@ -31,7 +31,7 @@ static void convolve_planes(const void *context, size_t begin, size_t end, size_
     const fr_convolution *conv = job->conv;
     const fr_window *window = &conv->window;
     const size_t inputs = conv->group_inputs, outputs = conv->group_outputs,
-                 taps = window->tap_count;
+                 taps = inputs ? window->tap_count : 0;
     const bool is_transposed = conv->attrs->window.is_transposed;
     int64_t position[FR_MAX_SPATIAL] = {0}, tap[FR_MAX_SPATIAL] = {0};
     int64_t sizes[FR_MAX_SPATIAL], kernel[FR_MAX_SPATIAL];

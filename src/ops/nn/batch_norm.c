@@ -140,7 +140,7 @@ static fr_status batch_norm_run(fr_call *call) {
     const fr_value *x = call->inputs[X];
     batch_norm_job job = {.normalizer = fr_normalizer_for(call, x->dtype),
                           .attrs = norm,
-                          .batch = (size_t)x->dims[0],
+                          .batch = x->count ? (size_t)x->dims[0] : 0,
                           .features = call->inputs[MEAN]->count,
                           .plane = norm->is_spatial ? fr_value_span(x, 2, x->rank) : 1};
     const fr_normalizer *n = &job.normalizer;
