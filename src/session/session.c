@@ -39,7 +39,8 @@ static fr_status configure(fr_session *session, const fr_options *options, fr_er
         return fr_out_of_memory(err);
 
     FR_TRY(fr_custom_ops_init(&session->custom_ops, options->operators.items,
-                              options->operators.count, &session->arena, &session->logger, err));
+                              options->operators.count, fr_capped(&session->cap), &session->logger,
+                              err));
     FR_TRY(fr_choose_providers(options, &session->logger, &session->providers, err));
     const fr_provider *first = session->providers.items[0];
 

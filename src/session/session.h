@@ -13,7 +13,7 @@
 struct fr_session {
     const fr_allocator *allocator; /* has no cap: for the session itself, and what may outlive it */
     fr_memory_cap cap;             /* counts loading, and runs if the user chose the limit */
-    fr_arena arena;                /* holds the logger's id, and the custom operators */
+    fr_arena arena;                /* holds the logger's id */
     fr_tally run_arenas;
     fr_logger logger;
     fr_custom_ops custom_ops;

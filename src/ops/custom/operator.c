@@ -128,14 +128,14 @@ static fr_status keep_constant(fr_preparer *preparer, int input, fr_custom_insta
 static fr_status add_instance(fr_preparer *preparer, fr_custom_ops *ops,
                               fr_custom_instance **added) {
     const fr_node *node = preparer->node;
-    fr_custom_instance *instance = FR_NEW(preparer->arena, fr_custom_instance, 1);
-    fr_value *constants = FR_NEW(preparer->arena, fr_value, (size_t)node->input_count);
-    bool *is_used = FR_NEW(preparer->arena, bool, (size_t)node->output_count);
+    fr_custom_instance *instance = FR_NEW(&ops->arena, fr_custom_instance, 1);
+    fr_value *constants = FR_NEW(&ops->arena, fr_value, (size_t)node->input_count);
+    bool *is_used = FR_NEW(&ops->arena, bool, (size_t)node->output_count);
     if (!instance || !constants || !is_used)
         return fr_out_of_memory(preparer->err);
     *instance = (fr_custom_instance){.constants = constants, .is_used = is_used};
-    FR_TRY(fr_custom_view_init(&instance->view, node, NULL, ops->logger, preparer->arena,
-                               preparer->err));
+    FR_TRY(
+        fr_custom_view_init(&instance->view, node, NULL, ops->logger, &ops->arena, preparer->err));
     instance->next = ops->instances;
     *added = ops->instances = instance;
     for (int i = 0; i < node->output_count; i++)
@@ -200,10 +200,11 @@ static fr_status custom_run(fr_call *call) {
 /* ---- A session's operators ---- */
 
 fr_status fr_custom_ops_init(fr_custom_ops *ops, const fr_custom_operator *definitions,
-                             size_t count, fr_arena *arena, const fr_logger *logger,
+                             size_t count, const fr_allocator *allocator, const fr_logger *logger,
                              fr_error *err) {
-    *ops = (fr_custom_ops){FR_NEW(arena, fr_custom_op, count), count, logger, NULL};
-    if (!ops->items)
+    *ops = (fr_custom_ops){.arena = fr_arena_make(allocator), .count = count, .logger = logger};
+    fr_arena *arena = &ops->arena;
+    if (count && !(ops->items = FR_NEW(arena, fr_custom_op, count)))
         return fr_out_of_memory(err);
     for (size_t i = 0; i < count; i++) {
         const fr_custom_operator *definition = &definitions[i];
@@ -238,6 +239,7 @@ void fr_custom_ops_deinit(fr_custom_ops *ops) {
         for (size_t i = 0; i < instance->view.node.input_count; i++)
             fr_value_release(&instance->constants[i]);
     }
+    fr_arena_deinit(&ops->arena);
 }
 
 bool fr_op_is_custom(const fr_op *op) {

@@ -8,17 +8,19 @@
 
 /* Those of one session. Starts zeroed. */
 typedef struct fr_custom_ops {
+    fr_arena arena; /* not the program's, which a failure frees before the states are destroyed */
     struct fr_custom_op *items;
     size_t count;
     const fr_logger *logger;
     struct fr_custom_instance *instances; /* the prepared nodes, last first */
 } fr_custom_ops;
 
-/* Copies the definitions into `arena`. */
+/* Copies the definitions. To be deinitialised even after a failure. */
 fr_status fr_custom_ops_init(fr_custom_ops *ops, const fr_custom_operator *definitions,
-                             size_t count, fr_arena *arena, const fr_logger *logger, fr_error *err);
+                             size_t count, const fr_allocator *allocator, const fr_logger *logger,
+                             fr_error *err);
 
-/* Destroys the nodes' states. The program, in whose arena they are listed, must still exist. */
+/* Destroys the nodes' states. */
 void fr_custom_ops_deinit(fr_custom_ops *ops);
 
 /* What serves the node in this opset: a custom operator, else one of the registry, else NULL. */
