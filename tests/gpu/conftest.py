@@ -16,7 +16,7 @@ from ferrule import _core
 
 # The tests that are for only one of the providers.
 OWN_TOPICS = {
-    "cuda": ["custom", "device_values", "failures", "gathering", "replay", "starting"],
+    "cuda": ["custom", "device_values", "failures", "gathering", "ort_abi", "replay", "starting"],
     "webgpu": ["webgpu"],
     "webgl": ["webgl"],
 }

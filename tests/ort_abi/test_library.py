@@ -4,38 +4,14 @@ import ctypes
 import re
 
 import pytest
+from ort_library import NAMES, NEWEST, Library
 from ort_packages import LAYER, ROOT, real_library, run, sanitizer_flags, stand_in
 
 import ferrule
 from tools import ort_abi_table
 
-NEWEST = 32
 INVALID_ARGUMENT, NOT_IMPLEMENTED = 2, 9
-NAMES = [name for _, name in ort_abi_table.slots()]
-POINTER = ctypes.c_void_p
-
-
-def function(address, result, count):
-    return ctypes.CFUNCTYPE(result, *[POINTER] * count)(address)
-
-
-class Library:
-    def __init__(self, path):
-        get_base = ctypes.CDLL(str(path)).OrtGetApiBase
-        get_base.restype = ctypes.POINTER(POINTER)
-        self.get_api = function(get_base()[0], ctypes.POINTER(POINTER), 1)
-        self.version = function(get_base()[1], ctypes.c_char_p, 0)().decode()
-
-    def call(self, name, *arguments, result=POINTER):
-        return function(self.get_api(NEWEST)[NAMES.index(name)], result, len(arguments))(*arguments)
-
-    def outcome_of_zeros(self, name):
-        """No entry has more than ten parameters, and each ignores any further arguments."""
-        status = self.call(name, *[0] * 10)
-        code = self.call("GetErrorCode", status, result=ctypes.c_int)
-        message = self.call("GetErrorMessage", status, result=ctypes.c_char_p).decode()
-        self.call("ReleaseStatus", status)
-        return code, message
+ZEROS = [0] * 10  # no entry has more parameters, and each ignores any further arguments
 
 
 @pytest.fixture(scope="module")
@@ -65,7 +41,7 @@ def test_no_slot_is_null(ours):
 
 def test_an_absent_entry_says_so_by_name(ours):
     for name in slots_of(r"ABSENT\("):
-        assert ours.outcome_of_zeros(name) == (
+        assert ours.outcome(name, *ZEROS) == (
             NOT_IMPLEMENTED,
             f"Ferrule does not implement {name}",
         )
@@ -75,24 +51,22 @@ def test_an_absent_entry_says_so_by_name(ours):
 
 def test_null_arguments_are_refused(ours):
     for name in set(slots_of(r"ENTRY\(")) - {"CreateStatus", "ReleaseAvailableProviders"}:
-        code, message = ours.outcome_of_zeros(name)
+        code, message = ours.outcome(name, *ZEROS)
         assert code == INVALID_ARGUMENT, name
         assert re.fullmatch(r"\w+: \w+ is NULL", message), name
 
 
 def test_an_entry_with_no_status_survives_null_arguments(ours):
     for name in slots_of(r"ENTRY_OF\(void,\s+"):
-        ours.call(name, *[0] * 10, result=None)
+        ours.call(name, *ZEROS, result=None)
     for name in slots_of(r"ENTRY_OF\((?!void)[^,]+,\s+"):
         gives_text = name in ("GetErrorMessage", "GetBuildInfoString")
-        assert gives_text or not ours.call(name, *[0] * 10, result=ctypes.c_uint8), name
+        assert gives_text or not ours.call(name, *ZEROS, result=ctypes.c_uint8), name
 
 
 def test_the_null_argument_is_named(ours):
-    status = ours.call("GetTensorMutableData", ours.get_api(NEWEST), None)
-    message = ours.call("GetErrorMessage", status, result=ctypes.c_char_p)
-    ours.call("ReleaseStatus", status)
-    assert message == b"GetTensorMutableData: out is NULL"
+    _, message = ours.outcome("GetTensorMutableData", b"not looked at", None)
+    assert message == "GetTensorMutableData: out is NULL"
 
 
 def test_it_exports_only_onnxruntimes_names(build_dir):
