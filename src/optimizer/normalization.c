@@ -77,7 +77,7 @@ fr_status fr_fuse_normalization(fr_node *node, fr_error *err) {
     if ((!fr_node_is(node, "Div") && !fr_node_is(node, "Mul")) ||
         node->outputs[0]->info.dtype != FR_FLOAT32)
         return FR_OK;
-    fr_edge *d;
+    fr_edge *d = NULL;
     double epsilon;
     int axis, centre_axis;
     const fr_node *sum = fr_produced_by(split_quotient(node, &d), "Add");

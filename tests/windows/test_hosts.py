@@ -67,7 +67,7 @@ def test_external_data_stays_in_the_folder(model, save_model, location):
     inner = model.parent / "inner"
     inner.mkdir()
     path = save_model(inner / "model.onnx", location.format(folder=model.parent))
-    with pytest.raises(ferrule.Fail, match=r"inside the model's folder|cannot open .*NUL"):
+    with pytest.raises(ferrule.Fail, match=r"(in|out)side the model's folder|cannot open .*NUL"):
         ferrule.InferenceSession(path)
 
 

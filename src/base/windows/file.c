@@ -261,7 +261,7 @@ static DWORD spell_plainly(char *path, const char **plain) {
  * resolved already. */
 static const wchar_t *path_without_links(fr_arena *arena, const char *path) {
     wchar_t *wide = fr_wide_path(arena, path);
-    for (wchar_t *end = wide; end && *end;) {
+    for (wchar_t *end = wide ? wide + strlen("C:/") : NULL; end && *end;) {
         end += 1 + wcscspn(end + 1, L"\\");
         const wchar_t next = *end;
         *end = L'\0';
