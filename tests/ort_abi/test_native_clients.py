@@ -37,8 +37,13 @@ def run_watched(build_dir):
         if sanitizer_flags(build_dir):
             runtime = run("cc", "-print-file-name=libasan.so").stdout.strip()
             return run(*command, LD_PRELOAD=runtime, **keywords)
-        checks = "--error-exitcode=99", "--leak-check=full", "--errors-for-leak-kinds=definite"
-        return run("valgrind", "--quiet", *checks, *command, **keywords)
+        # The storage of a thread that is still ending at exit counts as "possibly" lost.
+        leaks = (
+            "--leak-check=full",
+            "--show-leak-kinds=definite",
+            "--errors-for-leak-kinds=definite",
+        )
+        return run("valgrind", "--quiet", "--error-exitcode=99", *leaks, *command, **keywords)
 
     return run_watched
 
