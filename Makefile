@@ -16,6 +16,7 @@
 #   make check-webgpu  the WebGPU provider on any adapter, software ones too; part of check-full
 #   make check-browser-gpu  the browser's GPU providers, or PROVIDER, in Chromium; part of check-full
 #   make check-windows  the backend suite, Python and Node.js under Wine; part of check-full
+#   make check-dml   the DirectML provider on the real DirectML, under Wine; part of check-full
 #   make check-gpu   build, check and benchmark on an NVIDIA GPU, offline; see docs/gpu.md
 #   make sanitize    the tests under ASan and UBSan
 #   make fuzz        each of FUZZ_TARGETS for FUZZ_SECONDS, with libFuzzer; needs clang 19
@@ -76,7 +77,7 @@ endef
 .PHONY: all wasm js demo install test test-js check-full check-isa sanitize lint bench clean
 .PHONY: bench-node bench-web example-web operator-table option-table ort-abi-table
 .PHONY: check-cuda check-webgpu check-browser-gpu check-gpu fuzz
-.PHONY: windows test-windows check-windows bench-windows
+.PHONY: windows windows-bindings test-windows check-windows check-dml bench-windows
 .NOTPARALLEL:
 
 all:
@@ -108,7 +109,7 @@ test-js: js
 check-full: SELECTION := --ignore=tests/isa
 check-full: JS_TESTS += $(wildcard bindings/js/test/full/*.test.js)
 check-full: CUDA_SELECTION :=
-check-full: check-isa check-cuda check-webgpu check-browser-gpu check-windows
+check-full: check-isa check-cuda check-webgpu check-browser-gpu check-windows check-dml
 test check-full: $(VENV)/has-test
 	$(call build,build/release,$(WITH_TESTS))
 	$(if $(HAS_NODE),$(MAKE) test-js JS_TESTS="$(JS_TESTS)",rm -f build/release/node.xml)
@@ -150,16 +151,23 @@ test-windows: build/cmocka build/wine
 		-DCMAKE_BUILD_TYPE=Quick)
 	cd build/windows-quick && ctest --output-on-failure --parallel $(JOBS)
 
-# Python brings Microsoft's own C runtime, which Wine is told to prefer.
-check-windows: build/cmocka build/wine $(WINDOWS_HOSTS) $(NODE_MODULES)
+windows-bindings: build/cmocka $(WINDOWS_HOSTS) $(NODE_MODULES)
 	$(call build,build/windows,$(FOR_WINDOWS) $(WINDOWS_TESTS) -DFERRULE_PYTHON=ON \
 		-DPython_ROOT_DIR="$(CURDIR)/$(WINDOWS_HOSTS)" \
 		-DFERRULE_NODE_API_DIR="$(CURDIR)/node_modules/node-api-headers/include")
-	cd build/windows && ctest --output-on-failure --parallel $(JOBS)
 	npm run --silent build
+
+# Python brings Microsoft's own C runtime, which Wine is told to prefer.
+check-windows: windows-bindings build/wine
+	cd build/windows && ctest --output-on-failure --parallel $(JOBS)
 	WINEDLLOVERRIDES=ucrtbase=n,b PYTHONPATH=build/windows/python tools/wine \
 		$(WINDOWS_HOSTS)/python.exe -X utf8 -m pytest -q -rfEs --color=no \
 		tests/windows tests/conformance/test_backend_suite.py $(ARGS)
+
+# Says that it is skipped unless it has root, debootstrap and npm.
+check-dml: windows-bindings build/dml-packages
+	$(call build,build/release,$(WITH_TESTS))
+	PYTHON=$(BIN)/python tests/dml/check $(ARGS)
 
 # Installs nothing: PYTHON has what docs/gpu.md lists. The benchmark runs even if a test fails.
 check-gpu: export PYTHONPATH := $(CURDIR)/build/gpu/python:$(PYTHONPATH)
@@ -259,6 +267,10 @@ $(WINDOWS_HOSTS): | $(VENV)/has-test
 		--target $@.new/Lib/site-packages --platform win_amd64 --python-version 3.11 \
 		--only-binary :all: --no-compile
 	mv $@.new $@
+
+build/dml-packages: | $(VENV)/has-test
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --group dml-test --no-deps \
+		--target $@ --platform win_amd64 --python-version 3.11 --only-binary :all: --no-compile
 
 build/wgpu:
 	micromamba create --quiet --yes --prefix "$(CURDIR)/$@" --channel conda-forge wgpu-native=27

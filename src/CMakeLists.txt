@@ -21,7 +21,7 @@ if(FERRULE_WASM)
 else()
   list(FILTER sources EXCLUDE REGEX "/(wasm|webgl)/[a-z_]+\\.c$")
   if(NOT FERRULE_GPUS)
-    list(FILTER sources EXCLUDE REGEX "/providers/(gpu|cuda|webgpu|webgpu/native)/[a-z_]+\\.c$")
+    list(FILTER sources EXCLUDE REGEX "/providers/(gpu|cuda|dml/windows|webgpu|webgpu/native)/[a-z_]+\\.c$")
   endif()
 endif()
 

@@ -92,7 +92,8 @@ OrtStatus *ort_SessionOptionsAppendExecutionProvider(OrtSessionOptions *options,
         return ort_append_provider(&options->settings, device->provider, keys, values, count);
     }
     return ort_fail(ORT_INVALID_ARGUMENT,
-                    "Ferrule has no provider named '%.200s'; it has CUDA, WebGPU and CPU", name);
+                    "Ferrule has no provider named '%.200s'; it has CUDA, DML, WebGPU and CPU",
+                    name);
 }
 
 OrtStatus *ort_SessionOptionsAppendExecutionProvider_V2(OrtSessionOptions *options, OrtEnv *env,

@@ -4,6 +4,7 @@
 
 #include "providers/cpu/cpu.h"
 #include "providers/cuda/cuda.h"
+#include "providers/dml/dml.h"
 #include "providers/webgl/webgl.h"
 #include "providers/webgpu/webgpu.h"
 
@@ -24,13 +25,26 @@ static fr_status start_cpu(const fr_property *options, size_t option_count,
 #define START_WASM NULL
 #endif
 
+#if !defined(_WIN32) && !defined(__wasm__)
+static fr_status ask_for_windows(const fr_property *options, size_t option_count,
+                                 const fr_provider **provider, fr_error *err) {
+    (void)options, (void)option_count, (void)provider;
+    return fr_fail(err, FR_PROVIDER_FAIL, "it needs Windows");
+}
+#define START_DML ask_for_windows
+#elif defined(FR_HAS_GPUS)
+#define START_DML fr_dml_start
+#else
+#define START_DML NULL
+#endif
+
 static const fr_provider_entry entries[] = {
 #ifdef FR_HAS_GPUS
     {"cuda", fr_cuda_start, fr_cuda_find_device},
 #else
     {.name = "cuda"},
 #endif
-    {.name = "dml"},
+    {"dml", .start = START_DML},
 #if defined(FR_HAS_GPUS) || defined(__wasm__)
     {"webgpu", fr_webgpu_start, fr_webgpu_find_device},
 #else

@@ -48,6 +48,8 @@ def test_an_initializer_comes_from_a_file(run, tmp_path):
 def test_providers_say_why_they_are_not_available(run_ferrule):
     listed = json.loads(run_ferrule("providers", "--json").stdout)["providers"]
     assert listed[-1] == {"name": "cpu", "available": True, "reason": None}
+    reason = "the dml provider is not available: it needs Windows"
+    assert {"name": "dml", "available": False, "reason": reason} in listed
     text = run_ferrule("providers").stdout
     for provider in listed:
         assert provider["available"] or provider["name"] in provider["reason"]

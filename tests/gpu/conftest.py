@@ -1,6 +1,6 @@
 """The CUDA provider's tests run on the stand-in for the driver, or with --real-gpu on a GPU.
 With FERRULE_TEST_PROVIDER=webgpu, that provider is tested on whatever adapter it finds; and
-with FERRULE_TEST_HOST=chromium too, in that browser.
+with FERRULE_TEST_HOST=chromium too, in that browser. `make check-dml` runs them for dml.
 
 A process keeps the driver that it first finds, so these tests have processes of their own.
 """
@@ -8,7 +8,6 @@ A process keeps the driver that it first finds, so these tests have processes of
 import os
 
 import numpy as np
-import nvidia_packages
 import pytest
 from on_gpu import IS_IN_PAGE, NAME
 
@@ -19,10 +18,15 @@ OWN_TOPICS = {
     "cuda": ["custom", "device_values", "failures", "gathering", "ort_abi", "replay", "starting"],
     "webgpu": ["webgpu"],
     "webgl": ["webgl"],
+    "dml": ["dml"],
 }
 collect_ignore = [
     f"test_{topic}.py" for name, topics in OWN_TOPICS.items() if name != NAME for topic in topics
 ]
+if NAME == "dml":  # these count the kernels that the other providers generate
+    collect_ignore += ["test_lowering.py", "test_models.py"]
+else:
+    import nvidia_packages
 
 HOW_TO_GET_WEBGPU = """`make check-webgpu` gets wgpu-native if micromamba is on the path. Or:
     conda create -p ~/wgpu -c conda-forge wgpu-native=27
@@ -43,7 +47,7 @@ def toolkit():
 @pytest.fixture(scope="session", autouse=True)
 def driver(request, build_dir):
     """The stand-in, or None on a real GPU and for the other providers."""
-    if IS_IN_PAGE:
+    if IS_IN_PAGE or NAME == "dml":
         return None
     if NAME == "webgpu":
         if reason := _core.why_unavailable(NAME):

@@ -17,8 +17,13 @@ import ferrule
 CUDA, CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 NAME = os.environ.get("FERRULE_TEST_PROVIDER", "cuda")
 IS_IN_PAGE = os.environ.get("FERRULE_TEST_HOST") == "chromium"
-GPU = {"cuda": CUDA, "webgpu": "WebGpuExecutionProvider", "webgl": "WebGLExecutionProvider"}[NAME]
-FUSES_ATTENTION = NAME != "webgl"
+GPU = {
+    "cuda": CUDA,
+    "webgpu": "WebGpuExecutionProvider",
+    "webgl": "WebGLExecutionProvider",
+    "dml": "DmlExecutionProvider",
+}[NAME]
+FUSES_ATTENTION = NAME in ("cuda", "webgpu")
 NativeSession = ferrule.InferenceSession  # which gpu_everywhere replaces
 OFF, ALL = harness.LEVELS
 UPLOAD, DOWNLOAD = "MemcpyFromHost", "MemcpyToHost"

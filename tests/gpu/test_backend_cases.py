@@ -16,7 +16,7 @@ from test_backend_suite import (
 import ferrule
 
 PINNED_ONNX = "1.22.0"
-OPERATORS_PAGE = Path(__file__).parents[2] / "docs" / "operators.md"
+DOCS = Path(__file__).parents[2] / "docs"
 
 # These need libraries that WebAssembly cannot load, and no GPU takes them.
 NEED_LIBRARIES = read_known_failures(Path(__file__).parents[1] / "wasm" / "known_failures.txt")
@@ -64,18 +64,35 @@ def test_case(name, level):
     assert_matches(gpu_session(path, level).run(None, feeds), expected, "output")
 
 
+def read_table(page, heading):
+    """The rows of the first table after the heading."""
+    table = (
+        (DOCS / page)
+        .read_text("utf-8")
+        .partition(heading)[2]
+        .partition("\n|")[2]
+        .partition("\n\n")[0]
+    )
+    return [[cell.strip() for cell in line.strip("|").split("|")] for line in table.splitlines()]
+
+
+def listed_operators():
+    if NAME == "dml":
+        _, _, *rows = read_table("directml.md", "## What runs where\n")
+        return {name for row in rows for name in row[0].split(", ")}
+    header, _, *rows = read_table("operators.md", "### ai.onnx\n")
+    listed = {row[0] for row in rows if row[header.index(NAME)] == "yes"}
+    return listed - {"SimplifiedLayerNormalization"}  # which the suite lacks
+
+
 @pytest.mark.skipif(onnx.__version__ != PINNED_ONNX, reason="needs the pinned release of onnx")
 def test_the_table_lists_the_operators_that_run_on_the_device():
-    page = OPERATORS_PAGE.read_text().partition("### ai.onnx\n")[2].partition("###")[0]
-    header, _, *rows = (
-        [cell.strip() for cell in line.split("|")] for line in page.strip().splitlines()
-    )
-    waiting = {row[1] for row in rows if row[header.index(NAME)] == "yes"}
-    assert len(waiting) >= 100
+    waiting = listed_operators()
+    assert len(waiting) >= (90 if NAME == "dml" else 100)
     for name, folder in CASES.items():
         nodes = [] if "expanded" in name else onnx.load(folder / "model.onnx").graph.node
         if len(nodes) == 1 and nodes[0].op_type in waiting and name not in KNOWN_FAILURES:
             path, feeds, _ = load_case(name)
             if kernels_of(profile(path, feeds, OFF)[1]):
                 waiting.remove(nodes[0].op_type)
-    assert waiting == {"SimplifiedLayerNormalization"}  # which the suite lacks
+    assert waiting == set()

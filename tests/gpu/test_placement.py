@@ -93,7 +93,11 @@ def test_subgraphs_read_outer_values_on_the_device(rng):
         }""")
     on_device = gpu_session(model)
     for turns, flips in (3, True), (0, False), (2, False):
-        feeds = {"x": normal(rng, 4, 4), "turns": np.array(turns), "flips": np.array(flips)}
+        feeds = {
+            "x": normal(rng, 4, 4),
+            "turns": np.array(turns, np.int64),
+            "flips": np.array(flips),
+        }
         assert_matches(on_device.run(None, feeds), session(model).run(None, feeds), 1e-4, 1e-5)
 
 

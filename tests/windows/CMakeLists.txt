@@ -36,3 +36,8 @@ set(model "${CMAKE_CURRENT_BINARY_DIR}/données 模型/🔢.onnx")
 configure_file(${examples}/digits/digits.onnx ${model} COPYONLY)
 add_test(NAME command COMMAND ferrule_cli profile --runs=1 ${model})
 set_tests_properties(command PROPERTIES PASS_REGULAR_EXPRESSION "Wrote 🔢\\.profile\\.html")
+
+# For `make check-dml`.
+add_library(directml_relay MODULE ../dml/windows/relay.c)
+target_link_libraries(directml_relay PRIVATE ferrule_internal)
+set_target_properties(directml_relay PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

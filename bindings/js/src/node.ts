@@ -63,7 +63,8 @@ export const InferenceSession = sessionFactoryFor(host);
 
 /** The providers that this build has. One that is not `bundled` needs its maker's libraries. */
 export function listSupportedBackends(): { name: string; bundled: boolean }[] {
-  const bundled = { cpu: true, cuda: false, wasm: true, webgpu: false };
+  const onWindows = process.platform === 'win32' ? { dml: false } : {};
+  const bundled = { cpu: true, cuda: false, ...onWindows, wasm: true, webgpu: false };
   return Object.entries(bundled).map(([name, bundled]) => ({ name, bundled }));
 }
 

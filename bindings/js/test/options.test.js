@@ -188,7 +188,7 @@ describe('providers', () => {
     const session = await create([{ name: 'dml', deviceId: 0 }, 'webgl', 'x\x1b[2J\u202e', 'cpu']);
     assert.deepEqual((await session.run(operands())).sum.data, Float32Array.of(4, 6));
     const [dml, webgl, unknown, ...more] = warn.mock.calls.map((call) => call.arguments[0]);
-    assert.match(dml, /the dml provider is not available: \w/);
+    assert.match(dml, /the dml provider is not available: it needs Windows/);
     assert.match(webgl, /webgl provider is not available: the providers here are cpu, cuda/);
     assert.match(unknown, /the x\\x1b\[2J\\u202e provider/);
     assert.deepEqual(more, []);

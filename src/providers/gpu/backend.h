@@ -83,6 +83,15 @@ typedef struct fr_gpu_attention {
 typedef struct fr_gpu fr_gpu;
 typedef struct fr_gpu_stream fr_gpu_stream; /* the backend's own; for one thread at a time */
 
+/* For a device that runs a library's operators, and compiles no kernels. */
+typedef struct fr_gpu_library {
+    /* Its own lowerings, which `record` or are views. NULL if there is none. */
+    const struct fr_gpu_lowering *(*lowering_of)(const fr_op *op);
+    /* Asked last. NULL, or why the node cannot run. */
+    const char *(*object)(const fr_provider *provider, const fr_node *node);
+    const struct fr_pass *fusion; /* which makes steps */
+} fr_gpu_library;
+
 typedef struct fr_gpu_backend {
     const char *name, *long_name; /* as in fr_provider */
     fr_dtypes dtypes;             /* within FR_GPU_DTYPES */
@@ -94,8 +103,9 @@ typedef struct fr_gpu_backend {
      * device has no offsets and no `plan_`s. */
     bool only_gathers;
     bool has_quads; /* its kernels take FR_TERM_QUAD, so that products can be described in tiles */
-    int64_t most_attention_depth; /* of a head */
-    bool never_blocks;            /* so `wait` may follow only a pause of the run */
+    int64_t most_attention_depth;  /* of a head */
+    bool never_blocks;             /* so `wait` may follow only a pause of the run */
+    const fr_gpu_library *library; /* optional */
 
     /* Addresses are aligned to FR_DEVICE_ALIGNMENT. A device whose buffers are handles makes up a
      * range of addresses for each. Staging memory is on the host. */

@@ -31,13 +31,14 @@ static bool must_be_on_host(const fr_node *node, int input) {
 }
 
 /* One element becomes a uniform, unless it is fed: it may then be on the device, or differ in
- * every run and so keep the commands from repeating. */
+ * every run and so keep the commands from repeating. A library's operators have no uniforms. */
 static bool may_stay_on_host(const fr_node *node, int input) {
     const fr_gpu_step *step = fr_gpu_step_of(node);
     const fr_edge *edge = fr_node_input(node, input);
     const fr_gpu_member *first = step->members;
     const bool needs_address = input < first->input_count &&
-                               (first->lowering->is_heavy || fr_op_has(first->op, FR_OP_VIEW));
+                               (first->lowering->is_heavy || fr_op_has(first->op, FR_OP_VIEW) ||
+                                fr_gpu_backend_of(node->provider)->library);
     return !needs_address && (edge->constant || edge->producer) && fr_info_count(&edge->info) == 1;
 }
 

@@ -54,7 +54,7 @@ static bool try_to_add(group *g, fr_node *node) {
     if (!is_waiting(node) || node->graph != g->tail[0]->graph || node == g->head ||
         is_in_tail(g, node) || !node->outputs[0] || !feeds_only_tail(g, node))
         return false;
-    const fr_gpu_lowering *lowering = fr_gpu_lowering_of(node->op);
+    const fr_gpu_lowering *lowering = fr_gpu_lowering_for(node);
     const int buffer_count = count_buffers(node) - 1 + (lowering->map ? 0 : HEAD_BUFFERS);
     const bool has_place =
         lowering->map ? g->tail_count < (int)FR_COUNT_OF(g->tail) : can_be_head(g, node, lowering);
@@ -96,7 +96,7 @@ static bool add_member(assembly *a, fr_node *node) {
     const fr_edge *output = node->outputs[0];
     *member = (fr_gpu_member){.op = node->op,
                               .attrs = node->attrs,
-                              .lowering = fr_gpu_lowering_of(node->op),
+                              .lowering = fr_gpu_lowering_for(node),
                               .name = fr_arena_string(&node->graph->model->lasting, node->name),
                               .dtype = output ? output->info.dtype : FR_UNDEFINED,
                               .input_count = node->input_count,
@@ -141,6 +141,13 @@ static fr_status make_step(const group *g, fr_node *last, fr_error *err) {
     return FR_OK;
 }
 
+fr_status fr_gpu_make_chain_step(fr_node *const *chain, int count, fr_error *err) {
+    group g = {.head = chain[0]};
+    for (int i = count - 1; i > 0; i--)
+        g.tail[g.tail_count++] = chain[i];
+    return make_step(&g, chain[count - 1], err);
+}
+
 fr_status fr_gpu_make_steps(fr_graph *graph, bool fuses, fr_error *err) {
     for (fr_node *node = graph->last; node; node = node->previous) {
         if (!is_waiting(node))
@@ -148,7 +155,7 @@ fr_status fr_gpu_make_steps(fr_graph *graph, bool fuses, fr_error *err) {
         const int most_buffers = fr_gpu_backend_of(node->provider)->most_buffers;
         group g = {.operand_count = node->input_count,
                    .spare_buffers = most_buffers - OWN_BUFFERS - count_buffers(node)};
-        *(fr_gpu_lowering_of(node->op)->map ? &g.tail[g.tail_count++] : &g.head) = node;
+        *(fr_gpu_lowering_for(node)->map ? &g.tail[g.tail_count++] : &g.head) = node;
         if (fuses)
             grow(&g);
         FR_TRY(make_step(&g, node, err));

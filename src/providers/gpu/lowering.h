@@ -53,6 +53,9 @@ typedef struct fr_gpu_lowering {
 /* NULL if there is none. */
 const fr_gpu_lowering *fr_gpu_lowering_of(const fr_op *op);
 
+/* The same, unless the node is on a device whose library has its own. */
+const fr_gpu_lowering *fr_gpu_lowering_for(const fr_node *node);
+
 /* Each ends with an entry that has no operator. */
 extern const fr_gpu_lowering fr_gpu_elementwise_lowerings[], fr_gpu_movement_lowerings[],
     fr_gpu_indexing_lowerings[], fr_gpu_reduce_lowerings[], fr_gpu_normalize_lowerings[],
@@ -92,6 +95,9 @@ void fr_gpu_step_define(fr_gpu_step *step);
 
 /* NULL unless the node is a step. */
 fr_gpu_step *fr_gpu_step_of(const fr_node *node);
+
+/* Makes one step of nodes, each of which is alone in reading the one before it. */
+fr_status fr_gpu_make_chain_step(fr_node *const *chain, int count, fr_error *err);
 
 extern const fr_op fr_gpu_upload_op, fr_gpu_download_op;
 

@@ -20,6 +20,15 @@ const fr_gpu_lowering *fr_gpu_lowering_of(const fr_op *op) {
     return fr_is_real_function(op) ? &fr_gpu_function_lowering : NULL;
 }
 
+static const fr_gpu_lowering *lowering_on(const fr_gpu_backend *backend, const fr_op *op) {
+    return backend->library ? backend->library->lowering_of(op) : fr_gpu_lowering_of(op);
+}
+
+const fr_gpu_lowering *fr_gpu_lowering_for(const fr_node *node) {
+    return fr_gpu_owns(node) ? lowering_on(fr_gpu_backend_of(node->provider), node->op)
+                             : fr_gpu_lowering_of(node->op);
+}
+
 bool fr_gpu_takes_operator(const fr_op *op, bool only_gathers) {
     const fr_gpu_lowering *lowering = fr_gpu_lowering_of(op);
     return lowering && !(only_gathers && lowering->scatters);
@@ -65,8 +74,8 @@ const char *fr_gpu_objection(const fr_provider *provider, const fr_node *node) {
         return "the provider's options name it";
     if (reads_shape_only(node))
         return NULL;
-    const fr_gpu_lowering *lowering = fr_gpu_lowering_of(node->op);
-    if (!fr_gpu_takes_operator(node->op, backend->only_gathers))
+    const fr_gpu_lowering *lowering = lowering_on(backend, node->op);
+    if (!lowering || (backend->only_gathers && lowering->scatters))
         return "the provider has no kernel for the operator";
     if (node->outputs[0] && node->outputs[0]->info.dtype == FR_UNDEFINED)
         return "the rank or type of an input is not known before the run";
@@ -82,7 +91,8 @@ const char *fr_gpu_objection(const fr_provider *provider, const fr_node *node) {
         return "a weight is above the device's limit for a tensor";
     if (lowering->map && node->input_count > backend->most_buffers - 2)
         return "it has more inputs than a kernel can read";
-    return lowering->object ? lowering->object(backend, node) : NULL;
+    const char *reason = lowering->object ? lowering->object(backend, node) : NULL;
+    return reason || !backend->library ? reason : backend->library->object(provider, node);
 }
 
 static bool is_small(const fr_edge *edge) {
@@ -240,7 +250,7 @@ static void trace_backwards(fr_graph *graph, edge_facts *facts) {
         const bool gives_shapes = should_give_shapes(node, facts);
         if (gives_shapes)
             node->provider = &fr_cpu_provider;
-        const fr_gpu_lowering *lowering = fr_gpu_lowering_of(node->op);
+        const fr_gpu_lowering *lowering = fr_gpu_lowering_for(node);
         for (int i = 0; i < node->input_count && !reads_shape_only(node); i++) {
             const fr_edge *input = fr_node_input(node, i);
             if (input && (gives_shapes || is_host_input(node, lowering, i) ||

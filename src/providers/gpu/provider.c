@@ -37,7 +37,7 @@ static fr_status move_channels_last(fr_node *node, fr_error *err) {
 }
 
 static fr_status rewrite_for_lowering(fr_node *node, fr_error *err) {
-    const fr_gpu_lowering *lowering = fr_gpu_owns(node) ? fr_gpu_lowering_of(node->op) : NULL;
+    const fr_gpu_lowering *lowering = fr_gpu_owns(node) ? fr_gpu_lowering_for(node) : NULL;
     return lowering && lowering->rewrite ? lowering->rewrite(node, err) : FR_OK;
 }
 
@@ -60,11 +60,13 @@ static const fr_pass fusion = {"ElementwiseFusion", FR_LEVEL_EXTENDED, .run = ma
 
 static fr_status compile(const fr_provider *self, fr_model *model, const fr_optimization *settings,
                          fr_error *err) {
+    const fr_gpu_library *library = fr_gpu_backend_of(self)->library;
+    ((fr_gpu_provider *)self)->logger = settings->logger;
     FR_TRY(fr_gpu_drop_islands(self, model, settings->logger, err));
     FR_TRY(fr_run_passes(model, graph_passes, FR_COUNT_OF(graph_passes), settings, err));
     FR_TRY(fr_gpu_keep_shapes_on_host(model, err));
     FR_TRY(fr_apply_pass(&(fr_pass){.rewrite = rewrite_for_lowering}, model->graph, err));
-    FR_TRY(fr_run_passes(model, &fusion, 1, settings, err));
+    FR_TRY(fr_run_passes(model, library ? library->fusion : &fusion, 1, settings, err));
     FR_TRY(fr_apply_pass(&(fr_pass){.run = make_plain_steps}, model->graph, err));
     return fr_gpu_add_copies((fr_gpu_provider *)self, model, err);
 }

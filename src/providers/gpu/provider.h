@@ -8,6 +8,7 @@ typedef struct fr_gpu_provider {
     fr_provider base; /* first, so that a node's provider converts back */
     fr_gpu *gpu;
     fr_gpu_budget budget;
+    const fr_logger *logger; /* the session's */
     bool keeps_channels_first;
     const char *cpu_node_names; /* after the settings */
     size_t size_bytes;

@@ -177,6 +177,18 @@ static fr_status open_stream(fr_gpu_queue *queue, fr_error *err) {
                                        err);
 }
 
+fr_status fr_gpu_launch_compiled(fr_gpu_queue *queue, void *compiled, const fr_gpu_buffer *buffers,
+                                 uint32_t buffer_count, fr_error *err) {
+    FR_TRY(open_stream(queue, err));
+    const size_t buffer_bytes = buffer_count * sizeof *buffers;
+    fr_gpu_launch *launch = add_command(queue, FR_GPU_LAUNCH, sizeof *launch + buffer_bytes);
+    if (!launch)
+        return fr_out_of_memory(err);
+    *launch = (fr_gpu_launch){compiled, .buffer_count = buffer_count};
+    memcpy(launch->buffers, buffers, buffer_bytes);
+    return FR_OK;
+}
+
 fr_status fr_gpu_launch_product(fr_gpu_queue *queue, fr_gpu_product *product, bool *is_accepted,
                                 fr_error *err) {
     FR_TRY(open_stream(queue, err));

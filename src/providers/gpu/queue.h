@@ -50,6 +50,10 @@ fr_status fr_gpu_upload(fr_gpu_queue *queue, fr_pool *threads, const fr_value *t
 fr_status fr_gpu_launch_kernel(fr_gpu_queue *queue, size_t item_count, fr_gpu_reporter reporter,
                                fr_error *err);
 
+/* Records what a library has compiled, with no items or uniforms. The queue then has a stream. */
+fr_status fr_gpu_launch_compiled(fr_gpu_queue *queue, void *compiled, const fr_gpu_buffer *buffers,
+                                 uint32_t buffer_count, fr_error *err);
+
 /* These two take details that were zeroed, padding and all, before they were filled. */
 fr_status fr_gpu_launch_product(fr_gpu_queue *queue, fr_gpu_product *product, bool *is_accepted,
                                 fr_error *err);
