@@ -1,6 +1,6 @@
 """Runs every case of the installed onnx package's backend suite, with optimisation off and on.
 
-A case in known_failures.txt must fail, and any other must pass.
+A case in known_failures.txt must fail, unless by luck, and any other must pass.
 """
 
 from pathlib import Path
@@ -88,7 +88,10 @@ def run_case(folder, level, prepare=ferrule.backend.prepare):
 
 def as_parameter(case, known_failures=KNOWN_FAILURES):
     reason = known_failures.get(case)
-    return pytest.param(case, marks=pytest.mark.xfail(reason=reason, strict=True) if reason else ())
+    # Without a seed, one draw in 160 is the expected one.
+    is_certain = "bernoulli" not in case or "seed" in case
+    failure = pytest.mark.xfail(reason=reason, strict=is_certain)
+    return pytest.param(case, marks=failure if reason else ())
 
 
 @pytest.mark.parametrize("level", LEVELS)
