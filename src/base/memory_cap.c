@@ -11,12 +11,14 @@ static bool reserve(fr_memory_cap *cap, size_t size_bytes) {
 
 static void *allocate(const fr_allocator *self, size_t size_bytes) {
     const fr_capped_allocator *capped = (const fr_capped_allocator *)self;
-    if (!reserve(capped->cap, size_bytes))
-        return NULL;
-    void *memory = fr_allocate(capped->source, size_bytes);
-    if (!memory)
+    if (reserve(capped->cap, size_bytes)) {
+        void *memory = fr_allocate(capped->source, size_bytes);
+        if (memory)
+            return memory;
         atomic_fetch_sub(&capped->cap->used_bytes, size_bytes);
-    return memory;
+    }
+    atomic_store(&capped->cap->has_run_out, true);
+    return NULL;
 }
 
 static void release(const fr_allocator *self, void *memory, size_t size_bytes) {
@@ -38,4 +40,9 @@ const fr_allocator *fr_uncount(const fr_allocator *allocator, size_t size_bytes)
     const fr_capped_allocator *capped = (const fr_capped_allocator *)allocator;
     atomic_fetch_sub(&capped->cap->used_bytes, size_bytes);
     return capped->source;
+}
+
+bool fr_has_run_out(const fr_allocator *allocator) {
+    return allocator->release == release &&
+           atomic_load(&((const fr_capped_allocator *)allocator)->cap->has_run_out);
 }

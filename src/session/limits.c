@@ -20,3 +20,8 @@ fr_status fr_blame_cap(const fr_memory_cap *cap, size_t earlier_refusals, bool i
                         cap->limit_bytes);
     return status;
 }
+
+fr_status fr_blame_shortage(const fr_allocator *allocator, fr_status status, fr_error *err) {
+    const bool says_so = status != FR_OK && strstr(err->message, "out of memory");
+    return fr_has_run_out(allocator) && !says_so ? fr_out_of_memory(err) : status;
+}

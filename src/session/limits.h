@@ -11,4 +11,8 @@
 fr_status fr_blame_cap(const fr_memory_cap *cap, size_t earlier_refusals, bool is_chosen,
                        fr_status status, fr_error *err);
 
+/* Passes on the status of a load, unless its allocator has ever failed. Shapes and rewrites then
+ * give up quietly, which would leave a session slow for life, or end in an error that misleads. */
+fr_status fr_blame_shortage(const fr_allocator *allocator, fr_status status, fr_error *err);
+
 #endif

@@ -1,6 +1,7 @@
 #include "session/saving.h"
 
 #include "optimizer/saving.h"
+#include "session/limits.h"
 
 fr_status fr_optimize_and_save(fr_model *model, const fr_options *options,
                                const fr_optimization *optimization, fr_error *err) {
@@ -10,6 +11,7 @@ fr_status fr_optimize_and_save(fr_model *model, const fr_options *options,
                               .data_name = options->saved_data_name,
                               .least_external_bytes = (size_t)options->least_external_bytes};
     FR_TRY(fr_optimize_for_file(model, optimization, &file, err));
+    FR_TRY(fr_blame_shortage(model->arena.allocator, FR_OK, err));
     FR_TRY(fr_model_write(model, options->saved_path, &file, err));
 
     /* What the file could not express is done now. The log has told of each pass already. */

@@ -150,8 +150,9 @@ static fr_status create(const char *path, fr_string bytes, const fr_options *opt
         (fr_session){.allocator = options->allocator, .arena = fr_arena_make(options->allocator)};
     const size_t limit_bytes = options->memory_limit_bytes;
     fr_memory_cap_init(&session->cap, options->allocator, limit_bytes ? limit_bytes : SIZE_MAX);
-    const fr_status status = fr_blame_cap(&session->cap, 0, limit_bytes != 0,
-                                          load(session, options, path, bytes, err), err);
+    fr_status status = load(session, options, path, bytes, err);
+    status = fr_blame_shortage(fr_capped(&session->cap), status, err);
+    status = fr_blame_cap(&session->cap, 0, limit_bytes != 0, status, err);
     if (status == FR_OK)
         *created = session;
     else

@@ -20,6 +20,8 @@
 #define PCRE2_ERROR_NOMATCH (-1)
 #define PCRE2_ERROR_UTF8_ERR21 (-23) /* the last of those for bad UTF-8, which start at -3 */
 #define PCRE2_ERROR_MATCHLIMIT (-47)
+#define PCRE2_ERROR_NOMEMORY (-48)
+#define PCRE2_ERROR_HEAP_FAILED 121
 
 /* The first try ends after this many backtracking points, or this many at once. */
 #define FIRST_TRY_POINTS 2000
@@ -109,6 +111,8 @@ static void leave_in_arena(void *memory, void *arena) {
 }
 
 static fr_status report(const fr_regex *regex, int error, fr_error *err) {
+    if (error == PCRE2_ERROR_NOMEMORY || error == PCRE2_ERROR_HEAP_FAILED)
+        return fr_out_of_memory(err);
     char message[256] = "";
     regex->pcre2.get_error_message(error, message, sizeof message);
     return fr_fail(err, FR_FAIL, "%s", message);
@@ -160,7 +164,8 @@ static fr_status run_automaton(fr_matcher *m, size_t offset, uint32_t options, f
     if (result >= PCRE2_ERROR_NOMATCH)
         return FR_OK;
     const fr_status status = report(m->regex, result, m->err);
-    fr_error_prefix(m->err, "the pattern is too costly for a text of %zu bytes", m->text.size);
+    if (result != PCRE2_ERROR_NOMEMORY)
+        fr_error_prefix(m->err, "the pattern is too costly for a text of %zu bytes", m->text.size);
     return status;
 }
 
