@@ -32,13 +32,33 @@ void fr_monitor_wake_all(fr_monitor *monitor) {
 }
 
 static atomic_uint process_generation = 1;
+static fr_monitor process_monitor = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER};
 
-static void note_fork(void) {
+static void before_fork(void) {
+    fr_monitor_enter(&process_monitor);
+}
+
+static void after_fork_in_parent(void) {
+    fr_monitor_leave(&process_monitor);
+}
+
+static void after_fork_in_child(void) {
+    fr_monitor_leave(&process_monitor);
     atomic_fetch_add(&process_generation, 1);
 }
 
+static void add_fork_handlers(void) {
+    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+}
+
 static void watch_forks(void) {
-    pthread_atfork(NULL, NULL, note_fork);
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, add_fork_handlers);
+}
+
+fr_monitor *fr_process_monitor(void) {
+    watch_forks();
+    return &process_monitor;
 }
 
 unsigned fr_process_generation(void) {
@@ -52,8 +72,7 @@ static void *run_body(void *argument) {
 }
 
 bool fr_thread_start(fr_thread *thread, void (*body)(void *argument), void *argument) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, watch_forks);
+    watch_forks();
     thread->body = body;
     thread->argument = argument;
 

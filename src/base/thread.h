@@ -38,6 +38,10 @@ void fr_monitor_leave(fr_monitor *monitor);
 void fr_monitor_wait(fr_monitor *monitor);
 void fr_monitor_wake_all(fr_monitor *monitor);
 
+/* One monitor for the whole process. A fork waits for it, so the child finds it free, and what it
+ * guards whole. */
+fr_monitor *fr_process_monitor(void);
+
 #ifndef __wasm__ /* there, threads are the host's */
 typedef struct fr_thread {
     fr_thread_handle handle;

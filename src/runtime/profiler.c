@@ -13,7 +13,7 @@
 #define PIECE_BYTES 65536
 
 struct fr_profiler {
-    fr_monitor monitor;
+    fr_monitor *monitor; /* the process's, since a fork may come while another thread records */
     fr_arena arena, text_arena;
     atomic_bool is_on;
     const char *path;
@@ -28,12 +28,12 @@ fr_profiler *fr_profiler_create(const fr_allocator *allocator, const char *prefi
     fr_profiler *profiler = fr_allocate(allocator, sizeof *profiler);
     if (!profiler)
         return NULL;
-    *profiler = (fr_profiler){.arena = fr_arena_make(allocator),
+    *profiler = (fr_profiler){.monitor = fr_process_monitor(),
+                              .arena = fr_arena_make(allocator),
                               .text_arena = fr_arena_make(allocator),
                               .is_on = true,
                               .start_ns = fr_clock_ns(),
                               .start_wall_ns = fr_wall_clock_ns()};
-    fr_monitor_init(&profiler->monitor);
     profiler->path = fr_arena_format(&profiler->arena, "%s_%s.json", prefix,
                                      fr_time_stamp_of(profiler->start_wall_ns).text);
     if (profiler->path)
@@ -45,7 +45,6 @@ fr_profiler *fr_profiler_create(const fr_allocator *allocator, const char *prefi
 void fr_profiler_destroy(fr_profiler *profiler) {
     if (!profiler)
         return;
-    fr_monitor_deinit(&profiler->monitor);
     fr_arena_deinit(&profiler->text_arena);
     fr_arena_deinit(&profiler->arena);
     fr_release(profiler->arena.allocator, profiler, sizeof *profiler);
@@ -102,7 +101,7 @@ static void put_escaped(fr_profiler *p, const char *text) {
 /* Takes the lock, and writes an event as far as its arguments. */
 static void begin_event(fr_profiler *p, const char *category, const char *name, const char *suffix,
                         int64_t start_ns, int64_t end_ns) {
-    fr_monitor_enter(&p->monitor);
+    fr_monitor_enter(p->monitor);
     p->is_full |= p->event_count == MOST_EVENTS;
     /* Both ends are rounded alike, so that events which nest still do. */
     const int64_t start_us = (start_ns - p->start_ns) / 1000,
@@ -124,7 +123,7 @@ static void end_event(fr_profiler *p) {
         p->whole_pieces = p->pieces.count;
         p->whole_size = p->pieces.items[p->pieces.count - 1].size;
     }
-    fr_monitor_leave(&p->monitor);
+    fr_monitor_leave(p->monitor);
 }
 
 void fr_profile_phase(fr_profiler *profiler, const char *name, int64_t start_ns) {
@@ -189,11 +188,11 @@ fr_status fr_profiler_write(fr_profiler *profiler, const fr_logger *logger, cons
     *path = "";
     if (!profiler)
         return FR_OK;
-    fr_monitor_enter(&profiler->monitor);
+    fr_monitor_enter(profiler->monitor);
     const bool was_on = fr_profiler_is_on(profiler);
     const fr_status status = was_on ? write_events(profiler, err) : FR_OK;
     const size_t dropped_count = profiler->dropped_count;
-    fr_monitor_leave(&profiler->monitor);
+    fr_monitor_leave(profiler->monitor);
     if (!was_on || status != FR_OK)
         return status;
     *path = profiler->path;

@@ -34,6 +34,11 @@ void fr_monitor_wake_all(fr_monitor *monitor) {
     fr_wake_all(&monitor->changes);
 }
 
+fr_monitor *fr_process_monitor(void) {
+    static fr_monitor monitor;
+    return &monitor;
+}
+
 int64_t fr_process_id(void) {
     return 1;
 }

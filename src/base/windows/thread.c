@@ -32,6 +32,11 @@ void fr_monitor_wake_all(fr_monitor *monitor) {
     WakeAllConditionVariable((CONDITION_VARIABLE *)&monitor->changed);
 }
 
+fr_monitor *fr_process_monitor(void) {
+    static fr_monitor monitor; /* zeros are a free lock and an unused condition */
+    return &monitor;
+}
+
 static unsigned __stdcall run_body(void *argument) {
     const fr_thread *thread = argument;
     thread->body(thread->argument);
