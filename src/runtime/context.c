@@ -72,6 +72,7 @@ static void release_spare_memory(fr_context *context) {
     fr_workspace_deinit(&context->workspace);
     for (size_t i = 0; i < context->branch_count; i++)
         fr_workspace_deinit(&context->branch_workspaces[i]);
+    FR_UNPOISON(context->arena, context->arena_bytes);
     fr_release(context->tables.allocator, context->arena, context->arena_bytes);
     context->arena = NULL;
     context->arena_bytes = 0;

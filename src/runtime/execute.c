@@ -9,9 +9,11 @@ static fr_status reserve_arena(fr_context *context, size_t size_bytes, fr_error 
         /* Some slack, since a decoder's needs grow a little with every token. */
         const size_t grown_bytes = FR_MAX(size_bytes, context->arena_bytes / 4 * 5);
         const fr_allocator *allocator = context->tables.allocator;
+        FR_UNPOISON(context->arena, context->arena_bytes);
         fr_release(allocator, context->arena, context->arena_bytes);
         context->arena = fr_allocate(allocator, grown_bytes);
         context->arena_bytes = context->arena ? grown_bytes : 0;
+        FR_POISON(context->arena, context->arena_bytes);
     }
     if (!context->arena)
         return fr_fail(err, FR_FAIL, "out of memory: the run needs %zu bytes", size_bytes);
@@ -24,6 +26,31 @@ static fr_status reserve_device_arena(fr_context *context, size_t size_bytes, fr
     context->device_arena = (fr_value){.kind = FR_TENSOR, .dtype = FR_UINT8, .count = size_bytes};
     return queue->methods->allocate(queue, &context->device_arena, err);
 }
+
+/* Under ASan only live values are addressable in the arena, so a planner's mistake is reported. */
+#ifdef FR_ADDRESS_SANITIZER
+static bool lies_in_arena(const fr_program *program, size_t slot) {
+    return slot != FR_NO_SLOT && program->slots.items[slot].storage == FR_STORAGE_PLANNED &&
+           !program->slots.items[slot].is_on_device;
+}
+
+static void poison_dead_values(const fr_context *context, const fr_step *step) {
+    const fr_program *program = context->program;
+    for (size_t i = 0; i < step->dying.count; i++) {
+        const size_t slot = step->dying.items[i];
+        if (lies_in_arena(program, slot))
+            FR_POISON(context->arena + context->ranges[slot].offset,
+                      context->ranges[slot].size_bytes);
+    }
+    /* The first output may have taken over the place of one of them. */
+    const bool may_inherit = fr_op_has(step->op, FR_OP_ELEMENTWISE | FR_OP_IN_PLACE);
+    const size_t heir = may_inherit ? fr_operand(program, step->outputs, 0) : FR_NO_SLOT;
+    if (lies_in_arena(program, heir) && context->values[heir].data)
+        FR_UNPOISON(context->values[heir].data, fr_value_bytes(&context->values[heir]));
+}
+#else
+#define poison_dead_values(context, step) ((void)0)
+#endif
 
 static void release_dying(fr_context *context, const fr_step *step) {
     for (size_t i = 0; i < step->dying.count; i++)
@@ -61,6 +88,7 @@ static fr_status run_segment(fr_context *context, fr_frame *frame, const fr_segm
             FR_TRY(blamed(step, fr_step_execute(context, step, &context->workspace, err), err));
         }
         release_dying(context, step);
+        poison_dead_values(context, step);
     }
     frame->done_steps = i < segment->end_step ? i - segment->first_step : 0;
     return FR_OK;

@@ -18,6 +18,14 @@ static fr_status place_on_device(fr_context *context, size_t slot, fr_storage st
     return storage == FR_STORAGE_BUFFER ? queue->methods->allocate(queue, value, err) : FR_OK;
 }
 
+static void place_in_arena(fr_context *context, size_t slot) {
+    fr_value *value = &context->values[slot];
+    value->data = context->arena + context->ranges[slot].offset;
+#ifdef FR_ADDRESS_SANITIZER
+    FR_UNPOISON(value->data, fr_value_bytes(value));
+#endif
+}
+
 static bool take_place_of_past(fr_context *context, size_t slot) {
     if (!context->is_in_place[slot])
         return false;
@@ -40,7 +48,7 @@ fr_status fr_step_place_outputs(fr_context *context, const fr_step *step, fr_err
         if (program->slots.items[slot].is_on_device)
             FR_TRY(place_on_device(context, slot, storage, err));
         else if (storage == FR_STORAGE_PLANNED)
-            context->values[slot].data = context->arena + context->ranges[slot].offset;
+            place_in_arena(context, slot);
         else if (storage == FR_STORAGE_BUFFER && !take_place_of_past(context, slot))
             FR_TRY(fr_value_allocate(&context->values[slot], &context->workspace.heap, err));
     }

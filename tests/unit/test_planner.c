@@ -1,5 +1,6 @@
-/* The memory planner: live ranges never overlap, and dead ones are reused. */
-#include "runtime/planner.h"
+/* The memory planner: live ranges never overlap, dead ones are reused, and ASan sees mistakes. */
+#include "digits.h"
+#include "session/session.h"
 #include "testing.h"
 
 static void live_ranges_never_overlap(void **state) {
@@ -51,9 +52,66 @@ static void overflow_sticks(void **state) {
     assert_true(planner.total_bytes == SIZE_MAX);
 }
 
+#ifdef FR_ADDRESS_SANITIZER
+#include <stdio.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* Spoils the plan of a warm session in a child process, and expects its next run to be stopped. */
+static void expect_report(void (*spoil)(fr_context *context, size_t slot)) {
+    fr_session *session = open_digits((const char *[]){"graph_optimization_level", "0", NULL});
+    assert_non_null(session);
+    fr_value_destroy(classify_digits(session, NULL, 4, NULL));
+    fr_context *context = session->idle_contexts[0];
+    assert_true(__asan_address_is_poisoned(context->arena));
+
+    FILE *report = tmpfile();
+    const pid_t child = fork();
+    if (child == 0) {
+        dup2(fileno(report), STDERR_FILENO);
+        for (size_t slot = 0; slot < session->program->slots.count; slot++)
+            if (session->program->slots.items[slot].storage == FR_STORAGE_PLANNED)
+                spoil(context, slot);
+        classify_digits(session, NULL, 4, NULL);
+        _exit(0);
+    }
+    int status;
+    char text[500] = "";
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_int_not_equal(status, 0);
+    assert_true(pread(fileno(report), text, sizeof text - 1, 0) > 0);
+    assert_non_null(strstr(text, "AddressSanitizer: use-after-poison"));
+    fclose(report);
+    fr_session_destroy(session);
+}
+
+static void move_to_the_start(fr_context *context, size_t slot) {
+    context->ranges[slot].offset = 0;
+}
+
+static void live_values_that_overlap_are_reported(void **state) {
+    (void)state;
+    expect_report(move_to_the_start);
+}
+
+static void make_too_small(fr_context *context, size_t slot) {
+    context->values[slot].count /= 2;
+}
+
+static void a_write_past_a_value_is_reported(void **state) {
+    (void)state;
+    expect_report(make_too_small);
+}
+#endif
+
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(live_ranges_never_overlap),
-                                       cmocka_unit_test(a_chain_needs_two_values),
-                                       cmocka_unit_test(overflow_sticks)};
+    const struct CMUnitTest tests[] = {
+#ifdef FR_ADDRESS_SANITIZER
+        cmocka_unit_test(live_values_that_overlap_are_reported),
+        cmocka_unit_test(a_write_past_a_value_is_reported),
+#endif
+        cmocka_unit_test(live_ranges_never_overlap), cmocka_unit_test(a_chain_needs_two_values),
+        cmocka_unit_test(overflow_sticks)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
