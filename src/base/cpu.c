@@ -49,6 +49,7 @@ bool fr_cpu_has_neon_dot(void) {
 
 #if defined(__linux__)
 #include <sched.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -56,21 +57,27 @@ bool fr_cpu_has_neon_dot(void) {
 
 #define LINE_BYTES 512
 
-/* Reads the first line that starts with `prefix`. */
-static bool read_line(const char *path, const char *prefix, char line[LINE_BYTES]) {
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return false;
-    bool found = false;
-    while (!found && fgets(line, LINE_BYTES, file))
-        found = strncmp(line, prefix, strlen(prefix)) == 0;
-    fclose(file);
-    return found;
-}
+/* The two numbers that start a file; each is 0 if it is absent, or a word such as "max". */
+typedef struct numbers {
+    long first, second;
+    bool is_readable;
+} numbers;
 
-static long read_number(const char *path, long fallback) {
-    char line[LINE_BYTES];
-    return read_line(path, "", line) ? strtol(line, NULL, 10) : fallback;
+FR_PRINTF(1) static numbers read_numbers(const char *path_format, ...) {
+    char path[2 * LINE_BYTES], line[LINE_BYTES], *rest;
+    va_list args;
+    va_start(args, path_format);
+    vsnprintf(path, sizeof path, path_format, args);
+    va_end(args);
+    FILE *file = fopen(path, "re");
+    numbers found = {.is_readable = file && fgets(line, sizeof line, file)};
+    if (file)
+        fclose(file);
+    if (found.is_readable) {
+        found.first = strtol(line, &rest, 10);
+        found.second = strtol(rest, NULL, 10);
+    }
+    return found;
 }
 
 /* Hardware threads of one core share its first sibling. */
@@ -82,10 +89,9 @@ static size_t allowed_physical_cores(void) {
     for (size_t cpu = 0; cpu < CPU_SETSIZE; cpu++) {
         if (!CPU_ISSET(cpu, &allowed))
             continue;
-        char path[96];
-        snprintf(path, sizeof path, "/sys/devices/system/cpu/cpu%zu/topology/thread_siblings_list",
-                 cpu);
-        CPU_SET((size_t)read_number(path, (long)cpu), &cores);
+        const numbers siblings =
+            read_numbers("/sys/devices/system/cpu/cpu%zu/topology/thread_siblings_list", cpu);
+        CPU_SET(siblings.is_readable ? (size_t)siblings.first : cpu, &cores);
     }
     return (size_t)CPU_COUNT(&cores);
 }
@@ -95,28 +101,56 @@ static size_t cores_of_quota(long quota, long period) {
     return quota > 0 && period > 0 ? (size_t)(quota / period) : SIZE_MAX;
 }
 
-/* In cgroup v2 the tightest quota on the way up from the process's own group applies. */
-static size_t quota_cores(void) {
-    size_t cores = cores_of_quota(read_number("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", 0),
-                                  read_number("/sys/fs/cgroup/cpu/cpu.cfs_period_us", 0));
-    char group[LINE_BYTES];
-    if (!read_line("/proc/self/cgroup", "0::", group))
+static size_t cores_of_group(const char *root, const char *group, bool is_v2) {
+    if (is_v2) {
+        const numbers limit = read_numbers("%s/sys/fs/cgroup%s/cpu.max", root, group);
+        return cores_of_quota(limit.first, limit.second);
+    }
+    return cores_of_quota(
+        read_numbers("%s/sys/fs/cgroup/cpu%s/cpu.cfs_quota_us", root, group).first,
+        read_numbers("%s/sys/fs/cgroup/cpu%s/cpu.cfs_period_us", root, group).first);
+}
+
+static bool lists_cpu(char *controllers) {
+    for (const char *name; (name = strsep(&controllers, ","));)
+        if (strcmp(name, "cpu") == 0)
+            return true;
+    return false;
+}
+
+/* A line is "NUMBER:CONTROLLERS:GROUP", with no controllers in version 2. The tightest quota on the
+ * way up applies; a container sees its own group at the top. */
+static size_t cores_of_membership(const char *root, char *line) {
+    strsep(&line, ":");
+    char *controllers = strsep(&line, ":");
+    size_t cores = SIZE_MAX;
+    const bool is_v2 = line && !*controllers;
+    if (!line || (!is_v2 && !lists_cpu(controllers)))
         return cores;
-    for (char *end = group + strcspn(group, "\n"); end; end = strrchr(group, '/')) {
+    for (char *end = line + strcspn(line, "\n"); end; end = strrchr(line, '/')) {
         *end = '\0';
-        char path[LINE_BYTES + 32], line[LINE_BYTES], *period;
-        snprintf(path, sizeof path, "/sys/fs/cgroup%s/cpu.max", group + strlen("0::"));
-        if (!read_line(path, "", line))
-            continue;
-        const long quota = strtol(line, &period, 10);
-        const size_t limit = cores_of_quota(quota, strtol(period, NULL, 10));
+        const size_t limit = cores_of_group(root, line, is_v2);
         cores = FR_MIN(cores, limit);
     }
     return cores;
 }
 
+size_t fr_cpu_quota_cores(const char *root) {
+    char line[LINE_BYTES];
+    snprintf(line, sizeof line, "%s/proc/self/cgroup", root);
+    FILE *file = fopen(line, "re");
+    size_t cores = SIZE_MAX;
+    while (file && fgets(line, sizeof line, file)) {
+        const size_t limit = cores_of_membership(root, line);
+        cores = FR_MIN(cores, limit);
+    }
+    if (file)
+        fclose(file);
+    return FR_MAX(cores, 1);
+}
+
 size_t fr_cpu_usable_cores(void) {
-    const size_t cores = allowed_physical_cores(), quota = quota_cores();
+    const size_t cores = allowed_physical_cores(), quota = fr_cpu_quota_cores("");
     return FR_MAX(FR_MIN(cores, quota), 1);
 }
 #elif !defined(_WIN32) /* see windows/cores.c */

@@ -18,6 +18,10 @@ bool fr_cpu_has_neon_dot(void);
 /* The least of the physical cores, the affinity mask and the container's quota; at least 1. */
 size_t fr_cpu_usable_cores(void);
 
+/* The whole cores that the cgroup's quota pays for: at least 1, and SIZE_MAX without one. `root`
+ * holds proc and sys, and is "" but in tests. Only on Linux. */
+size_t fr_cpu_quota_cores(const char *root);
+
 /* Tells the core that the caller is spinning. */
 static inline void fr_cpu_relax(void) {
 #if defined(__x86_64__)
