@@ -12,6 +12,7 @@
 #   make test-windows  the C tests and the demo for Windows, under Wine
 #   make check-full  those, and the tests that need large models
 #   make check-isa   the NEON and AVX-512 kernels under emulation; part of check-full
+#   make check-threads  sessions on many threads, under TSan; part of check-full
 #   make check-cuda  the CUDA provider on a stand-in for the driver; part of check-full
 #   make check-webgpu  the WebGPU provider on any adapter, software ones too; part of check-full
 #   make check-browser-gpu  the browser's GPU providers, or PROVIDER, in Chromium; part of check-full
@@ -20,6 +21,7 @@
 #   make check-gpu   build, check and benchmark on an NVIDIA GPU, offline; see docs/gpu.md
 #   make sanitize    the tests under ASan and UBSan
 #   make fuzz        each of FUZZ_TARGETS for FUZZ_SECONDS, with libFuzzer; needs clang 19
+#   make coverage    the lines of src/ that the tests run, which must be 90%; needs GCC
 #   make lint        formatting, static analysis, types and the order of includes
 #   make bench       Ferrule beside onnxruntime and OpenVINO
 #   make bench-node  the Node.js addon beside the C library and onnxruntime-node
@@ -78,6 +80,7 @@ endef
 .PHONY: bench-node bench-web example-web operator-table option-table ort-abi-table
 .PHONY: check-cuda check-webgpu check-browser-gpu check-gpu fuzz
 .PHONY: windows windows-bindings test-windows check-windows check-dml bench-windows
+.PHONY: check-threads coverage
 .NOTPARALLEL:
 
 all:
@@ -109,7 +112,7 @@ test-js: js
 check-full: SELECTION := --ignore=tests/isa
 check-full: JS_TESTS += $(wildcard bindings/js/test/full/*.test.js)
 check-full: CUDA_SELECTION :=
-check-full: check-isa check-cuda check-webgpu check-browser-gpu check-windows check-dml
+check-full: check-isa check-threads check-cuda check-webgpu check-browser-gpu check-windows check-dml
 test check-full: $(VENV)/has-test
 	$(call build,build/release,$(WITH_TESTS))
 	$(if $(HAS_NODE),$(MAKE) test-js JS_TESTS="$(JS_TESTS)",rm -f build/release/node.xml)
@@ -119,6 +122,16 @@ test check-full: $(VENV)/has-test
 check-isa: $(VENV)/has-test
 	$(call build,build/release,$(WITH_TESTS))
 	PYTHONPATH="$(CURDIR)/build/release/python" $(BIN)/python -m pytest -q -rfEs tests/isa $(ARGS)
+
+# Python writes the cases with the ordinary build, and only C programs run under TSan.
+check-threads: $(VENV)/has-test
+	$(call build,build/release,$(WITH_TESTS))
+	$(call build,build/threads,-DFERRULE_TESTS=ON -DFERRULE_SANITIZE=thread \
+		-DCMAKE_BUILD_TYPE=Sanitize -DCMAKE_C_FLAGS_SANITIZE="-O1 -g1")
+	cd build/threads && TSAN_OPTIONS=halt_on_error=1:die_after_fork=0 \
+		ctest --output-on-failure --tests-regex 'test_(pool|threads)'
+	FERRULE_TORTURE_BUILD="$(CURDIR)/build/threads" PYTHONPATH="$(CURDIR)/build/release/python" \
+		$(BIN)/python -m pytest -q tests/faults -k threads_share $(ARGS)
 
 # Installs 0.6 GB of NVIDIA's packages, and so is no part of `make test`.
 check-cuda: $(VENV)/has-cuda-test
@@ -205,6 +218,13 @@ fuzz: $(VENV)/has-test
 			-artifact_prefix=findings/$$target- $(ARGS) corpus/$$target \
 			seeds/$$(echo $$target | sed -E 's/graph|session/onnx/') || exit; \
 	done
+
+coverage: $(VENV)/has-test
+	$(call build,build/coverage,$(WITH_TESTS) \
+		-DCMAKE_BUILD_TYPE=Coverage -DCMAKE_C_FLAGS_COVERAGE="-O1 --coverage")
+	find build/coverage -name '*.gcda' -delete
+	$(call run_tests,build/coverage,,$(SELECTION) --ignore=tests/packaging --ignore=tests/wasm)
+	$(BIN)/python tools/line_coverage.py build/coverage
 
 lint: $(VENV)/has-lint $(NODE_MODULES)
 	@$(BIN)/clang-format --dry-run --Werror $(C_FILES)

@@ -8,6 +8,10 @@ add_test(NAME keep_above
          COMMAND keep_above ${PROJECT_SOURCE_DIR}/examples/custom_operator/keep_above.onnx)
 set_tests_properties(keep_above PROPERTIES PASS_REGULAR_EXPRESSION "^kept: 4 3 7\ntotal: 14\n$")
 
+if(CMAKE_SYSTEM_NAME STREQUAL Linux)
+  add_subdirectory(faults)
+endif()
+
 # One executable for each file in unit/. They see the library's insides.
 find_path(CMOCKA_INCLUDE_DIR cmocka.h)
 find_library(CMOCKA_LIBRARY cmocka)
@@ -17,6 +21,9 @@ if(NOT CMOCKA_INCLUDE_DIR OR NOT CMOCKA_LIBRARY)
 endif()
 
 file(GLOB sources CONFIGURE_DEPENDS unit/*.c)
+if(NOT CMAKE_SYSTEM_NAME STREQUAL Linux)
+  list(FILTER sources EXCLUDE REGEX "/test_(quota|threads)\\.c$")
+endif()
 foreach(source ${sources})
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})

@@ -15,6 +15,13 @@ typedef struct fr_arena_block {
 #define SMALLEST_BLOCK_BYTES ((size_t)4 << 10)
 #define LARGEST_BLOCK_BYTES ((size_t)64 << 20)
 
+/* Tests give each item a block of its own, so that any request can fail or meet a guard page. */
+#ifdef FR_UNPOOLED_ARENAS
+#define IS_POOLED false
+#else
+#define IS_POOLED true
+#endif
+
 static bool add_block(fr_arena *arena, size_t capacity_bytes) {
     fr_arena_block *block =
         fr_allocate(arena->allocator, fr_size_add(sizeof *block, capacity_bytes));
@@ -39,6 +46,8 @@ void fr_arena_deinit(fr_arena *arena) {
 }
 
 void fr_arena_reset(fr_arena *arena) {
+    if (!IS_POOLED)
+        fr_arena_deinit(arena);
     if (!arena->block)
         return;
     if (arena->block->older) {
@@ -53,14 +62,19 @@ void fr_arena_reset(fr_arena *arena) {
     arena->used_bytes = 0;
 }
 
+static size_t block_bytes_for(const fr_arena *arena, size_t size_bytes) {
+    if (!IS_POOLED)
+        return size_bytes;
+    const size_t usual_bytes =
+        FR_MIN(FR_MAX(arena->total_bytes, SMALLEST_BLOCK_BYTES), LARGEST_BLOCK_BYTES);
+    return fr_round_up(FR_MAX(size_bytes, usual_bytes), FR_ALIGNMENT);
+}
+
 static void *take(fr_arena *arena, size_t size_bytes, size_t alignment) {
     size_t start = (arena->used_bytes + alignment - 1) & ~(alignment - 1);
     const size_t capacity_bytes = arena->block ? arena->block->capacity_bytes : 0;
     if (!arena->block || start > capacity_bytes || size_bytes > capacity_bytes - start) {
-        const size_t usual_bytes =
-            FR_MIN(FR_MAX(arena->total_bytes, SMALLEST_BLOCK_BYTES), LARGEST_BLOCK_BYTES);
-        if (size_bytes > PTRDIFF_MAX ||
-            !add_block(arena, fr_round_up(FR_MAX(size_bytes, usual_bytes), FR_ALIGNMENT)))
+        if (size_bytes > PTRDIFF_MAX || !add_block(arena, block_bytes_for(arena, size_bytes)))
             return NULL;
         start = 0;
     }

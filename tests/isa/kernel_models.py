@@ -7,6 +7,8 @@ from harness import make_model, normal
 from numpy.lib.stride_tricks import sliding_window_view
 from onnx import TensorProto, helper
 
+# A name that the processor lacks gets its best table.
+TABLES = ["scalar", "avx2", "avx2vnni", "avx512", "avx512vnni", "neon", "neondot"]
 OPSETS = {"": 23, "com.microsoft": 1}
 WIDTHS = (3, 8, 16, 24, 37, 48, 64, 91, 150)
 SPECIALS = np.array([np.nan, np.inf, -np.inf, 0.0, -0.0, 1e-40, 88.0, -104.0, 2.5], np.float32)

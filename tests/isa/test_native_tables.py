@@ -5,9 +5,6 @@ import numpy as np
 import onnx
 import pytest
 
-# A name that the processor lacks gets its best table.
-TABLES = ["scalar", "avx2", "avx2vnni", "avx512", "avx512vnni", "neon", "neondot"]
-
 
 @pytest.fixture
 def on_each_table(run_ferrule, tmp_path, monkeypatch):
@@ -15,7 +12,7 @@ def on_each_table(run_ferrule, tmp_path, monkeypatch):
         onnx.save(model, tmp_path / "model.onnx")
         for name, array in feeds.items():
             np.save(tmp_path / f"{name}.npy", array)
-        for table in TABLES:
+        for table in kernel_models.TABLES:
             monkeypatch.setenv("FERRULE_ISA", table)
             run_ferrule("run", "-o", table, "model.onnx", *(f"{name}={name}.npy" for name in feeds))
             yield {file.stem: np.load(file) for file in (tmp_path / table).iterdir()}

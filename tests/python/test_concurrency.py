@@ -87,3 +87,43 @@ def test_a_forked_child_uses_its_parents_session(session):
     child.kill()
     assert child.exitcode == 0
     check_run(session, SIDE)
+
+
+ENDLESS = """g (float[n, n] x, int64 count) => (float[n, n] y) {
+    y = Loop(count, "", x) <body = b (int64 i, bool go, before) => (bool go_on, after) {
+        go_on = Identity(go)  left = MatMul(before, x)  right = MatMul(x, before)
+        after = Max(left, right) }> }"""
+IN_FLIGHT = """
+    import sys, threading, time, numpy as np, ferrule
+
+    def feeds(count):
+        return {"x": np.eye(64, dtype=np.float32), "count": np.array(count)}
+
+    def load(mode=ferrule.ExecutionMode.ORT_PARALLEL):
+        options = ferrule.SessionOptions()
+        options.intra_op_num_threads = options.inter_op_num_threads = 2
+        options.execution_mode = mode
+        return ferrule.InferenceSession(sys.argv[1], options)
+
+    def repeat(call):
+        def forever():
+            while True:
+                call()
+        threading.Thread(target=forever, daemon=True).start()
+
+    sessions = [load(mode) for mode in ferrule.ExecutionMode]
+    for session in sessions:
+        repeat(lambda session=session: session.run(None, feeds(2**62)))
+        repeat(lambda session=session: session.run(None, feeds(2**62), ferrule.RunOptions()))
+        repeat(lambda session=session: session.run(None, feeds(1)))
+    repeat(lambda: load().run(None, feeds(1)))
+    for _ in range(4):
+        session.run_async(None, feeds(50), lambda ys, _, error: print(ys[0].sum(), error), None)
+    time.sleep(0.05)
+"""
+
+
+def test_the_interpreter_exits_with_runs_in_flight(saved, fresh_python):
+    """It waits for `run_async`, and not for daemon threads."""
+    result = fresh_python(IN_FLIGHT, saved(ENDLESS))
+    assert (result.stdout.count("64.0"), result.stderr) == (4, "")

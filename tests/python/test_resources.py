@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import time
 from pathlib import Path
 
 import numpy as np
@@ -126,3 +128,42 @@ def test_the_memory_options(saved, fresh_python, monkeypatch):
         "no reuse, no plan": [2, 0],
         "no arena": [0, 0],
     }
+
+
+def test_one_allowed_cpu_means_no_threads(saved, fresh_python):
+    script = """
+        import os, sys
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+        import numpy as np, ferrule
+
+        before = len(os.listdir("/proc/self/task"))
+        for mode in ferrule.ExecutionMode:
+            options = ferrule.SessionOptions()
+            options.execution_mode = mode
+            session = ferrule.InferenceSession(sys.argv[1], options)
+            assert (session.run(None, {"x": np.ones((320, 320), np.float32)})[0] == 320).all()
+            print(len(os.listdir("/proc/self/task")) - before)
+    """
+    assert fresh_python(script, saved(BRANCHES)).stdout.split() == ["0", "0"]
+
+
+def activity(thread):
+    """Whether a thread sleeps, and how often it has left a CPU."""
+    status = Path(f"/proc/self/task/{thread}/status").read_text()
+    return "(sleeping)" in status, re.findall(r"ctxt_switches:\s+(\d+)", status)
+
+
+def test_an_idle_sessions_threads_neither_spin_nor_wake(load, options_of):
+    before = threads()
+    options = options_of(intra_op_num_threads=3, inter_op_num_threads=2, execution_mode=PARALLEL)
+    session = load(BRANCHES, options)
+    session.run(None, SQUARE)
+    workers = threads() - before
+    assert len(workers) == 3
+    # A busy machine may take a while to let them fall asleep.
+    for _ in range(200):
+        earlier = list(map(activity, workers))
+        time.sleep(0.3)
+        if all(sleeps for sleeps, _ in earlier) and earlier == list(map(activity, workers)):
+            return
+    pytest.fail(f"the threads are still at work: {earlier}")

@@ -1,6 +1,7 @@
 /* The thread pool runs every item once, also for nested and concurrent jobs. */
 #include <pthread.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdatomic.h>
 
 #include "base/pool.h"
@@ -64,8 +65,31 @@ static void every_thread_works(void **state) {
         assert_int_equal(t.visits[i], 1);
 }
 
+#ifndef _WIN32
+/* A crash handler, such as Python's faulthandler, must also hear of a fault in a worker. */
+static void meet_and_check_signals(const void *context, size_t begin, size_t end, size_t thread) {
+    sigset_t blocked;
+    pthread_sigmask(SIG_BLOCK, NULL, &blocked);
+    const bool is_right = sigismember(&blocked, SIGINT) == (thread > 0) &&
+                          !sigismember(&blocked, SIGSEGV) && !sigismember(&blocked, SIGBUS);
+    meet(context, begin, is_right ? end : begin, thread);
+}
+
+static void workers_block_signals_but_not_faults(void **state) {
+    (void)state;
+    tally t = {.pool = fr_pool_create(&fr_system_allocator, THREADS, true)};
+    fr_parallel(t.pool, THREADS, COSTLY, meet_and_check_signals, &t);
+    fr_pool_destroy(t.pool);
+    for (size_t i = 0; i < THREADS; i++)
+        assert_int_equal(t.visits[i], 1);
+}
+#endif
+
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(items_run_once),
-                                       cmocka_unit_test(every_thread_works)};
+    const struct CMUnitTest tests[] = {
+#ifndef _WIN32
+        cmocka_unit_test(workers_block_signals_but_not_faults),
+#endif
+        cmocka_unit_test(items_run_once), cmocka_unit_test(every_thread_works)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -49,12 +49,12 @@ export const execute = (program, words, options) =>
   promisify(execFile)(program, words, { timeout: 120_000, maxBuffer: 2 ** 26, ...options });
 
 /** Runs a module in a new process, where `ort`, `models`, `operands` and `countTo` are defined. */
-export function inNewProcess(source, flags = []) {
+export function inNewProcess(source, flags = [], options = {}) {
   const prelude = `
     import * as ort from 'ferrule';
     import * as models from './bindings/js/test/models.js';
     const operands = () => ({ a: new ort.Tensor('float32', [1, 2], [1, 2]), b: new ort.Tensor('float32', [3, 4], [1, 2]) });
     const countTo = (count = 2n ** 62n) => ({ count: new ort.Tensor('int64', [count], []) });`;
   const words = [...flags, '--input-type=module', '--eval', prelude + source];
-  return execute(process.execPath, words, { cwd: root });
+  return execute(process.execPath, words, { cwd: root, ...options });
 }
