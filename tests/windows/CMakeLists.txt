@@ -9,11 +9,12 @@ target_compile_options(cmocka PRIVATE -w)
 # Debian built winpthreads for msvcrt.dll, where setjmp has another name.
 add_link_options(LINKER:--undefined=__intrinsic_setjmp,--defsym=_setjmp=__intrinsic_setjmp)
 
+# A file that includes one of these headers stays in only if it also provides for Windows.
 file(GLOB sources CONFIGURE_DEPENDS *.c ../unit/*.c)
 foreach(source ${sources})
   get_filename_component(name ${source} NAME_WE)
   file(STRINGS ${source} posix REGEX "^#include <(sys/.*|dirent|dlfcn|ftw|signal|spawn|unistd)\\.h>")
-  file(STRINGS ${source} windows REGEX "^#include <windows\\.h>")
+  file(STRINGS ${source} windows REGEX "^#(include <windows\\.h>|ifn?def _WIN32)")
   if(posix AND NOT windows)
     message(NOTICE "${name} is left out: it needs POSIX")
     continue()

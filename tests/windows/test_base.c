@@ -1,4 +1,6 @@
-/* What src/base/windows does with paths, files and DLLs. Each test has a fresh current folder. */
+/* What src/base/windows does with paths, files, DLLs and threads. Each test has a fresh current
+ * folder. */
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 #include <time.h>
@@ -9,6 +11,8 @@
 #include "base/cpu.h"
 #include "base/file.h"
 #include "base/library.h"
+#include "base/pool.h"
+#include "base/thread.h"
 #include "formats/source.h"
 
 static fr_arena arena;
@@ -190,6 +194,36 @@ static void cores_follow_the_affinity_mask(void **state) {
     SetProcessAffinityMask(GetCurrentProcess(), allowed);
 }
 
+enum { THREADS = 4, COSTLY = 1000000 };
+
+typedef struct meeting {
+    atomic_int arrivals;
+    int64_t ids[THREADS];
+} meeting;
+
+/* No item ends before all have started, so this returns only if every thread joins in. */
+static void meet(const void *context, size_t begin, size_t end, size_t thread) {
+    (void)begin, (void)end;
+    meeting *m = (meeting *)context;
+    m->ids[thread] = fr_thread_id();
+    for (m->arrivals++; m->arrivals < THREADS;)
+        fr_thread_yield();
+}
+
+static void sleeping_workers_wake_for_every_job(void **state) {
+    (void)state;
+    fr_pool *pool = fr_pool_create(&fr_system_allocator, THREADS, false);
+    for (int job = 0; job < 20; job++) {
+        meeting m = {0};
+        fr_parallel(pool, THREADS, COSTLY, meet, &m);
+        assert_int_equal(m.ids[0], fr_thread_id());
+        for (size_t i = 0; i < THREADS; i++)
+            for (size_t j = 0; j < i; j++)
+                assert_int_not_equal(m.ids[i], m.ids[j]);
+    }
+    fr_pool_destroy(pool);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, enter_new_folder, free_arena)
 
 int main(void) {
@@ -205,6 +239,7 @@ int main(void) {
         TEST(dlls_are_not_sought_in_the_current_folder_or_on_path),
         TEST(the_wall_clock_starts_in_1970),
         TEST(cores_follow_the_affinity_mask),
+        TEST(sleeping_workers_wake_for_every_job),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
