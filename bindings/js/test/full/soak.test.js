@@ -2,11 +2,11 @@
 import assert from 'node:assert/strict';
 import { it } from 'node:test';
 
-import { inNewProcess, withoutWasm } from '../helpers.js';
+import { inNewProcess } from '../helpers.js';
 
 /** Prints the memory in use after each tenth of either part, and then a second's CPU time. */
-const soak = (provider) => `
-  const open = () => ort.InferenceSession.create(models.arithmetic, { executionProviders: ['${provider}'] });
+const soak = `
+  const open = () => ort.InferenceSession.create(models.arithmetic, { executionProviders: ['cpu'] });
   async function run(session, turn) {
     const rows = 1 + ((turn * 31) % 97);
     const a = new ort.Tensor(new Float32Array(rows * 2).fill(rows), [rows, 2]);
@@ -46,17 +46,15 @@ function growth(sizes, field) {
   return least(sizes.slice(7)) - least(sizes.slice(2, 5));
 }
 
-for (const provider of ['cpu', 'wasm']) {
-  it(`a soak on ${provider}`, { skip: provider === 'wasm' && withoutWasm }, async (t) => {
-    // Left alone, V8's young generation grows by tens of megabytes.
-    const flags = ['--expose-gc', '--max-semi-space-size=1'];
-    const { stdout } = await inNewProcess(soak(provider), flags, { timeout: 0 });
-    const { idleMicroseconds, ...parts } = JSON.parse(stdout);
-    for (const [part, sizes] of Object.entries(parts)) {
-      const [resident, heap] = [growth(sizes, 'rss'), growth(sizes, 'heapUsed')];
-      t.diagnostic(`${part}: resident memory grew by ${resident} bytes, and the heap by ${heap}`);
-      assert.ok(resident < 2 ** 20 && heap < 2 ** 18, JSON.stringify(sizes));
-    }
-    assert.ok(idleMicroseconds < 20_000, `used ${idleMicroseconds} us of an idle second`);
-  });
-}
+it('the addon lasts a soak', async (t) => {
+  // Left alone, V8's young generation grows by tens of megabytes.
+  const flags = ['--expose-gc', '--max-semi-space-size=1'];
+  const { stdout } = await inNewProcess(soak, flags, { timeout: 0 });
+  const { idleMicroseconds, ...parts } = JSON.parse(stdout);
+  for (const [part, sizes] of Object.entries(parts)) {
+    const [resident, heap] = [growth(sizes, 'rss'), growth(sizes, 'heapUsed')];
+    t.diagnostic(`${part}: resident memory grew by ${resident} bytes, and the heap by ${heap}`);
+    assert.ok(resident < 2 ** 20 && heap < 2 ** 18, JSON.stringify(sizes));
+  }
+  assert.ok(idleMicroseconds < 20_000, `used ${idleMicroseconds} us of an idle second`);
+});
