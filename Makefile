@@ -204,7 +204,7 @@ sanitize: $(VENV)/has-test
 		$(SELECTION) --ignore=tests/packaging --ignore=tests/wasm --capture=sys)
 
 # The corpus grows from one call to the next. The targets time their cases themselves.
-FUZZ_TARGETS ?= npy options onnx ort graph
+FUZZ_TARGETS ?= npy adapter options onnx ort graph
 FUZZ_SECONDS ?= 1200
 fuzz: $(VENV)/has-test
 	$(call build,build/release,$(WITH_TESTS))

@@ -22,6 +22,7 @@ from onnx import numpy_helper
 import ferrule
 from tests.conformance.test_backend_suite import CASES, read_values
 from tests.formats import building
+from tests.ort_abi.ort_models import write_adapter
 
 ROOT = Path(__file__).parents[2]
 TESTS = ["tests/ops", "tests/optimizer", *sorted(ROOT.glob("tests/formats/test_onnx_*.py"))]
@@ -43,6 +44,18 @@ def with_defaults(model, feeds):
             value = np.asarray(value, object if value.dtype.kind == "U" else None)
             model.graph.initializer.append(numpy_helper.from_array(value, port.name))
     return model
+
+
+def shrunk(model, feeds):
+    """Cuts long axes short, and frees the shapes. The model may well be refused then."""
+    for port in model.graph.input:
+        if port.type.HasField("tensor_type"):
+            port.type.tensor_type.ClearField("shape")
+    return {
+        name: array[tuple(slice(size if size <= 16 else 4) for size in array.shape)]
+        for name, array in feeds.items()
+        if isinstance(array, np.ndarray)
+    }
 
 
 def character(model):
@@ -70,6 +83,8 @@ class Recorder:
         self.runs_left = 0
 
     def add(self, model, feeds):
+        if sum(getattr(value, "nbytes", 0) for value in feeds.values()) > LARGEST_BYTES:
+            feeds = shrunk(model, feeds)
         if with_defaults(model, feeds).ByteSize() <= LARGEST_BYTES:
             self.models.setdefault(character(model), model.SerializeToString())
 
@@ -142,7 +157,11 @@ def ort_files(models, scratch):
             else:
                 ferrule.InferenceSession(model, options)
             yield scratch.read_bytes()
-    scratch.unlink()
+
+
+def adapter_file(scratch):
+    write_adapter(scratch, a=np.ones((2, 3), np.float32), b=np.ones((0, 2), np.int64))
+    return scratch.read_bytes()
 
 
 def npy_files():
@@ -186,6 +205,7 @@ def main():
     write_all(args.folder / "onnx", [*models, external_model().SerializeToString()])
     some = models[:: 4 if args.quick else 3]
     write_all(args.folder / "ort", ort_files(some, args.folder / "scratch.ort"))
+    write_all(args.folder / "adapter", [adapter_file(args.folder / "scratch.onnx_adapter")])
     write_all(args.folder / "npy", npy_files())
     write_all(args.folder / "options", option_files())
 

@@ -54,6 +54,7 @@ def replay(build_dir, tmp_path):
     ("target", "seeds", "runs"),
     [
         ("npy", "npy", 5000),
+        ("adapter", "adapter", 5000),
         ("options", "options", 1000),
         ("onnx", "onnx", 5000),
         ("ort", "ort", 5000),
