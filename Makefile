@@ -208,14 +208,15 @@ FUZZ_TARGETS ?= npy adapter options onnx ort graph
 FUZZ_SECONDS ?= 1200
 fuzz: $(VENV)/has-test
 	$(call build,build/release,$(WITH_TESTS))
-	$(call build,build/fuzz,-DCMAKE_C_COMPILER=clang-19 -DFERRULE_FUZZ=ON -DFERRULE_GPUS=OFF \
-		-DFERRULE_SANITIZE=$(SANITIZERS) -DCMAKE_BUILD_TYPE=Sanitize \
-		-DCMAKE_C_FLAGS_SANITIZE="-O1 -g1")
+	cmake -S . -B build/fuzz --log-level=WARNING -DCMAKE_C_COMPILER=clang-19 -DFERRULE_FUZZ=ON \
+		-DFERRULE_GPUS=OFF -DFERRULE_SANITIZE=$(SANITIZERS) -DCMAKE_BUILD_TYPE=Sanitize \
+		-DCMAKE_C_FLAGS_SANITIZE="-O1 -g1" $(CMAKE_ARGS)
+	cmake --build build/fuzz --parallel $(JOBS) --target $(FUZZ_TARGETS:%=fuzz_%)
 	PYTHONPATH="$(CURDIR)/build/release/python" $(BIN)/python -m tests.fuzz.seeds build/fuzz/seeds
 	cd build/fuzz && for target in $(FUZZ_TARGETS); do \
 		mkdir -p corpus/$$target findings && \
-		tests/fuzz/fuzz_$$target -max_total_time=$(FUZZ_SECONDS) -timeout=0 -print_final_stats=1 \
-			-artifact_prefix=findings/$$target- $(ARGS) corpus/$$target \
+		tests/fuzz/fuzz_$$target -max_total_time=$(FUZZ_SECONDS) -timeout=0 -max_len=30000 \
+			-print_final_stats=1 -artifact_prefix=findings/$$target- $(ARGS) corpus/$$target \
 			seeds/$$(echo $$target | sed -E 's/graph|session/onnx/') || exit; \
 	done
 
