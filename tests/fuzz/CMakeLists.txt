@@ -9,8 +9,8 @@ target_link_libraries(fuzz_harness PUBLIC ferrule_internal ferrule_static)
 add_library(fuzz_driver OBJECT driver.c)
 target_link_libraries(fuzz_driver PUBLIC fuzz_harness)
 
-# The kernels' branches follow from sizes alone, so tracing them would only cost time. Unpooled arenas
-# let ASan see the end of each item.
+# The kernels' branches follow from sizes alone, so tracing them would only cost time. Unpooled
+# arenas let ASan see the end of each item.
 if(FERRULE_FUZZ)
   target_compile_options(ferrule_core PRIVATE -fsanitize=fuzzer-no-link)
   set_source_files_properties(../../src/base/arena.c TARGET_DIRECTORY ferrule_core

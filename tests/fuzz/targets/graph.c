@@ -89,10 +89,13 @@ static trial try_model(fr_string bytes, const fr_options *options, uint8_t filli
 
 /* FR_FAIL is the status for running out of memory or time. */
 static void check_optimised(const trial *plain, const results *optimised) {
-    if (plain->outputs.values && !optimised->values && optimised->err.status != FR_FAIL)
+    if (!plain->outputs.values)
+        return;
+    if (!optimised->values && optimised->err.status != FR_FAIL)
         report_finding("it fails only when optimised: %s", optimised->err.message);
-    const size_t count = FR_MIN(plain->outputs.count, optimised->count);
-    for (size_t i = 0; plain->has_settled_shapes && i < count; i++) {
+    if (!optimised->values || !plain->has_settled_shapes)
+        return;
+    for (size_t i = 0; i < optimised->count; i++) {
         const fr_value *a = plain->outputs.values[i], *b = optimised->values[i];
         if (!fr_value_same_form(a, b))
             report_finding("output %zu is %s%s, but %s%s when optimised", i,
@@ -114,8 +117,10 @@ static bool are_identical(const fr_value *a, const fr_value *b) {
 
 /* The sanitizers do not see reads of memory that was never written. */
 static void check_repeatable(fr_string bytes, const fr_options *options, const results *first) {
-    const results second = first->values ? try_model(bytes, options, 0x3c, -1).outputs : *first;
-    for (size_t i = 0; i < second.count; i++)
+    if (!first->values)
+        return;
+    const results second = try_model(bytes, options, 0x3c, -1).outputs;
+    for (size_t i = 0; second.values && i < second.count; i++)
         if (!are_identical(first->values[i], second.values[i]))
             report_finding("output %zu depends on uninitialised memory", i);
     destroy_results(second);
