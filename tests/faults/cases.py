@@ -28,7 +28,8 @@ def feeds_model(feeds):
     for name, value in feeds.items():
         if isinstance(value, dict):
             output(f"keys of {name}", "Identity", list(value))
-            output(name, "Identity", np.float32(list(value.values())))
+            items = np.array(list(value.values()))
+            output(name, "Identity", np.float32(items) if items.dtype.kind == "f" else items)
         elif isinstance(value, list):
             if value:
                 output(name, "SequenceConstruct", *value)
