@@ -78,8 +78,9 @@ def read_table(page, heading):
 
 def listed_operators():
     if NAME == "dml":
+        # The suite wants the statistics of LayerNormalization, which only the CPU then gives.
         _, _, *rows = read_table("directml.md", "## What runs where\n")
-        return {name for row in rows for name in row[0].split(", ")}
+        return {name for row in rows for name in row[0].split(", ")} - {"LayerNormalization"}
     header, _, *rows = read_table("operators.md", "### ai.onnx\n")
     listed = {row[0] for row in rows if row[header.index(NAME)] == "yes"}
     return listed - {"SimplifiedLayerNormalization"}  # which the suite lacks

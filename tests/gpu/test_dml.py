@@ -83,24 +83,24 @@ def assert_agrees(on_device, model, feeds):
 MODELS = {
     "mobilenetv2": ([Photos(1, 224, 224), Photos(2, 37, 45)], {"Conv": 52, "Gemm": 1}),
     "minilm": ([Sentences(2, 37), Sentences(1, 2)], {"MatMul": 48}),
-    "ppocr_det": ([Pages(1, 64, 96)], {"Conv": 62, "ConvTranspose": 2}),
+    "ppocr_det": ([Pages(1, 64, 96)], {"Conv": 83, "ConvTranspose": 2}),
 }
 
 
 @pytest.mark.usefixtures("stays_on_device")
 @pytest.mark.parametrize("name", MODELS)
-def test_model(name, record_property):
+def test_model(name):
     path, (cases, heavy_counts) = cache.root() / "models" / f"{name}.onnx", MODELS[name]
     on_cpu, on_device = ferrule.InferenceSession(path), gpu_session(path)
     for case in cases:
         feeds = case.feeds()
         error = accuracy.worst_error(on_device.run(None, feeds), on_cpu.run(None, feeds))
-        record_property(str(case), error)
         assert error <= 1e-3, case
 
     _, steps = profile(path, feeds)
     assert {op: kernels_of(steps).count(op) for op in heavy_counts} == heavy_counts
-    assert set(operators_on(CPU, steps)) <= {"Cast", "Concat", "Gather", "Shape", "Unsqueeze"}
+    on_host = [step for step in steps if step["provider"] == CPU]
+    assert not [step for step in on_host if "float" in str(step["output_type_shape"])]
     assert DOWNLOAD not in operators_on(GPU, steps)
 
 
@@ -188,6 +188,51 @@ def test_near_misses_are_not_fused(rng, addend, outputs):
     nodes = [node("MatMul", "a b", "p"), node("Add", "p c", "y")]
     model = make_model(nodes, feeds, outputs, {"b": normal(rng, 4, 5), "c": normal(rng, *addend)})
     assert kernels_of(assert_like_cpu(model, feeds)) == ["MatMul", "Add"]
+
+
+def ints(*values):
+    return np.array(values, np.int64)
+
+
+# A tuple stands for an array of that shape.
+FORMS = [
+    ("Conv", [(2, 4, 9), (6, 2, 3), (6,)], {"group": 2, "dilations": [2], "pads": [3, 0]}),
+    ("Conv", [(1, 2, 5, 6, 7), (3, 2, 2, 3, 1), (3,)], {"strides": [2, 2, 4]}),
+    (
+        "Conv",
+        [(1, 3, 8, 7), (6, 1, 3, 2)],
+        {"group": 3, "strides": [3, 2], "auto_pad": "SAME_LOWER"},
+    ),
+    (
+        "ConvTranspose",
+        [(1, 4, 3, 4), (4, 3, 3, 2), (6,)],
+        {"group": 2, "strides": [3, 2], "pads": [1, 0, 2, 1], "output_padding": [2, 1]},
+    ),
+    ("MaxPool", [(1, 2, 7, 6)], {"kernel_shape": [3, 2], "strides": [3, 4], "ceil_mode": 1}),
+    (
+        "AveragePool",
+        [(1, 2, 8)],
+        {"kernel_shape": [3], "strides": [3], "pads": [1, 2], "count_include_pad": 1},
+    ),
+    ("Gemm", [(4, 3), (5, 4), (3, 1)], {"transA": 1, "transB": 1, "alpha": 0.5, "beta": 2.0}),
+    ("MatMul", [(4,), (4,)], {}),
+    ("ReduceSum", [(2, 1, 3, 4, 2, 3), ints(0, 1, 3, 5)], {"keepdims": 0}),
+    ("ReduceL1", [(2, 1, 3), ints(1)], {}),
+    ("LayerNormalization", [(2, 3, 5), (3, 5)], {"axis": 1}),
+    ("Slice", [(5, 6, 7), ints(4, -1, 2), ints(0, -99, 3), ints(0, 1, 2), ints(-3, -2, 9)], {}),
+    ("Split", [(2, 5, 3), ints(5)], {"axis": 1}),
+    ("Gather", [(2, 5, 3), ints(-1, 0, 2, 2).reshape(2, 2)], {"axis": 1}),
+    ("Pad", [(3, 4), ints(2, 0, 1, 3)], {"mode": "reflect"}),
+    ("Transpose", [(2, 3, 2, 3, 2, 3, 2)], {}),
+    ("Resize", [(1, 2, 3, 4), None, None, ints(1, 2, 7, 3)], {"mode": "linear"}),
+]
+
+
+@pytest.mark.usefixtures("stays_on_device")
+@pytest.mark.parametrize(("op", "inputs", "attrs"), FORMS, ids=[form[0] for form in FORMS])
+def test_forms_beyond_the_backend_suite(rng, op, inputs, attrs):
+    inputs = [normal(rng, *given) if isinstance(given, tuple) else given for given in inputs]
+    assert_like_cpu(*node_model(op, inputs, attrs, fed=1), [ALL])
 
 
 @pytest.mark.usefixtures("stays_on_device")

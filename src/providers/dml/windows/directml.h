@@ -46,7 +46,6 @@ FR_DML_CONSTANTS(FR_COM_DECLARE_CONSTANT)
     X(ELEMENT_WISE_ABS, 2, unary)                                                                  \
     X(ELEMENT_WISE_ACOS, 3, unary)                                                                 \
     X(ELEMENT_WISE_ACOSH, 86, unary)                                                               \
-    X(ELEMENT_WISE_ASIN, 5, unary)                                                                 \
     X(ELEMENT_WISE_ASINH, 85, unary)                                                               \
     X(ELEMENT_WISE_ATAN, 6, unary)                                                                 \
     X(ELEMENT_WISE_ATANH, 87, unary)                                                               \

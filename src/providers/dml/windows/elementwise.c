@@ -25,10 +25,10 @@ static fr_status describe_map(fr_dml_job *job) {
                       job->call.input_count);
 }
 
-/* The sum that takes an activation has fewer types. */
+/* The sum that takes an activation lacks most types of integers. */
 static fr_status describe_sum(fr_dml_job *job) {
-    const fr_dml_type type =
-        job->activation.type ? FR_DML_ELEMENT_WISE_ADD1 : FR_DML_ELEMENT_WISE_ADD;
+    const bool is_real = fr_dtype_in(job->call.outputs[0]->dtype, FR_FLOATS);
+    const fr_dml_type type = is_real ? FR_DML_ELEMENT_WISE_ADD1 : FR_DML_ELEMENT_WISE_ADD;
     return map_inputs(job, (fr_dml_function){.type = type}, 2);
 }
 
@@ -56,6 +56,7 @@ static float bound_of(const fr_value *bound, float otherwise) {
     return otherwise;
 }
 
+/* DirectML's arcsine is left out: it is wrong by 7e-5, even at 0. */
 static fr_dml_function real_function(fr_real_function f) {
     static const fr_dml_type activations[FR_ACTIVATION_KIND_COUNT] = {
         [FR_ACTIVATION_LEAKY_RELU] = FR_DML_ACTIVATION_LEAKY_RELU,
@@ -72,7 +73,6 @@ static fr_dml_function real_function(fr_real_function f) {
         [FR_FUNCTION_SIN] = FR_DML_ELEMENT_WISE_SIN,
         [FR_FUNCTION_COS] = FR_DML_ELEMENT_WISE_COS,
         [FR_FUNCTION_TAN] = FR_DML_ELEMENT_WISE_TAN,
-        [FR_FUNCTION_ASIN] = FR_DML_ELEMENT_WISE_ASIN,
         [FR_FUNCTION_ACOS] = FR_DML_ELEMENT_WISE_ACOS,
         [FR_FUNCTION_ATAN] = FR_DML_ELEMENT_WISE_ATAN,
         [FR_FUNCTION_SINH] = FR_DML_ELEMENT_WISE_SINH,
@@ -116,7 +116,7 @@ static const char *object_to_function(const fr_gpu_backend *backend, const fr_no
     (void)backend;
     return fr_dml_function_of(node->op, node->attrs, NULL, NULL).type
                ? NULL
-               : "DirectML has no such function";
+               : "DirectML lacks the function, or is not exact enough";
 }
 
 const fr_dml_lowering fr_dml_function_lowering = {
