@@ -241,8 +241,10 @@ static bool sweep_case(const test_case *c, bool only_new_sites) {
     if (expected.loads) {
         sweep(&s, "running", run, only_new_sites);
         sweep(&s, "describing", describe, only_new_sites);
-        sweep(&s, "relabelling", relabel, only_new_sites);
     }
+    if (fr_model_copy_with_properties(c->model_path, "relabelled.onnx", NULL, 0, true, NULL) ==
+        FR_OK)
+        sweep(&s, "relabelling", relabel, only_new_sites);
     if (can_save(c, "saved.onnx"))
         sweep(&s, "saving as .onnx", save, only_new_sites);
     if (can_save(c, "saved.ort"))
