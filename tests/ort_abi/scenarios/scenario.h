@@ -53,13 +53,13 @@ typedef struct counting_allocator {
 } counting_allocator;
 counting_allocator make_counting_allocator(void);
 
+// clang-format off
 #define SCENARIOS(X)                                                                               \
-    X(statuses)                                                                                    \
-    X(memory)                                                                                      \
-    X(pairs)                                                                                       \
-    X(shapes) X(tensors) X(bad_tensors) X(strings) X(sequences) X(maps) X(options) X(run_options)  \
-        X(providers) X(logging) X(initializers) X(descriptions) X(metadata) X(bad_models) X(runs)  \
-            X(bad_runs) X(container_runs) X(narrow_runs) X(bindings) X(async_runs) X(adapters)
+    X(statuses) X(memory) X(pairs) X(shapes) X(tensors) X(bad_tensors) X(strings) X(sequences)     \
+    X(maps) X(options) X(run_options) X(providers) X(logging) X(initializers) X(descriptions)      \
+    X(metadata) X(bad_models) X(runs) X(bad_runs) X(container_runs) X(narrow_runs) X(bindings)     \
+    X(async_runs) X(adapters)
+// clang-format on
 #define DECLARE(name) void try_##name(void);
 SCENARIOS(DECLARE)
 
