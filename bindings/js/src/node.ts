@@ -63,7 +63,7 @@ export const InferenceSession = sessionFactoryFor(host);
 
 /** The providers that this build has. One that is not `bundled` needs its maker's libraries. */
 export function listSupportedBackends(): { name: string; bundled: boolean }[] {
-  const onWindows = process.platform === 'win32' ? { dml: false } : {};
+  const onWindows: Record<string, boolean> = process.platform === 'win32' ? { dml: false } : {};
   const bundled = { cpu: true, cuda: false, ...onWindows, wasm: true, webgpu: false };
   return Object.entries(bundled).map(([name, bundled]) => ({ name, bundled }));
 }
