@@ -45,8 +45,9 @@ static fr_status initialize(fr_dml_device *device, fr_dml_compiled *compiled, fr
 }
 
 static fr_status compile(fr_dml_device *device, fr_dml_compiled *compiled, fr_error *err) {
-    const fr_hresult result =
-        fr_dml_operator_compile(&compiled->op, device->directml, &compiled->handle);
+    fr_com *handle = NULL;
+    const fr_hresult result = fr_dml_operator_compile(&compiled->op, device->directml, &handle);
+    compiled->handle = handle;
     if (result >= 0)
         return initialize(device, compiled, err);
     if (result == FR_E_OUTOFMEMORY)
