@@ -201,7 +201,8 @@ sanitize: $(VENV)/has-test
 	$(call build,build/sanitize,$(WITH_TESTS) -DFERRULE_SANITIZE=$(SANITIZERS) \
 		-DCMAKE_BUILD_TYPE=Sanitize -DCMAKE_C_FLAGS_SANITIZE="-O1 -g1")
 	$(call run_tests,build/sanitize,LD_PRELOAD="$(PRELOAD)" LSAN_OPTIONS=detect_leaks=0, \
-		$(SELECTION) --ignore=tests/packaging --ignore=tests/wasm --capture=sys)
+		$(SELECTION) --ignore=tests/packaging --ignore=tests/wasm --ignore-glob='*_bench.py' \
+		--capture=sys)
 
 # The corpus grows from one call to the next. The targets time their cases themselves.
 FUZZ_TARGETS ?= npy adapter options onnx ort graph

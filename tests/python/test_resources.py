@@ -20,7 +20,7 @@ TURNS = """g (float[n, m] x) => (float y) {
     a = Transpose(x)  b = Transpose(a)  c = Transpose(b)  d = Transpose(c)  e = Transpose(d)
     f = Transpose(e)  y = ReduceMax<keepdims = 0>(f) }"""
 MEASURE = """
-    import json, mmap, sys, numpy as np, ferrule
+    import json, mmap, os, sys, numpy as np, ferrule
 
     def resident():
         return int(open("/proc/self/statm").read().split()[1]) * mmap.PAGESIZE
@@ -37,10 +37,12 @@ MEASURE = """
         before = resident()
         for x in large, large[:1]:
             assert session.run(None, {"x": x})[0] == 1
-            sizes.append(round((resident() - before) / large.nbytes))
+            sizes.append(round((resident() - before) / tensor_bytes))
         return sizes
 
     large = np.ones((2048, 2048), np.float32)
+    # ASan keeps a byte of its own for every eight.
+    tensor_bytes = large.nbytes * (9 / 8 if "asan" in os.environ.get("LD_PRELOAD", "") else 1)
     print(json.dumps({name: held(**fields) for name, fields in json.loads(sys.argv[2]).items()}))
 """
 
