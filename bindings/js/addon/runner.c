@@ -15,8 +15,9 @@
 /* musl's default is 128 KB, and macOS's 512 KB. */
 #define STACK_BYTES ((size_t)8 << 20)
 
-/* Bridges the gap between one run and the next of a loop that awaits each. */
-#define SPIN_NS 100000
+/* Bridges the gap between one run and the next of a loop that awaits each. After a long run the
+ * JavaScript thread is asleep and its caches are cold, and the gap is 0.25 ms (a virtual EPYC). */
+#define SPIN_NS 400000
 
 /* Waking the JavaScript thread takes 25 us (a virtual Xeon), so for jobs up to this long it stays
  * awake. It watches for one slice in each turn of its event loop. */
