@@ -78,6 +78,17 @@ static bool leaves_graph(const fr_edge *edge) {
     return false;
 }
 
+/* A type that only the run reveals may be a half, and no Cast would be there to match the rest. */
+static bool has_unknown_type(const fr_node *node) {
+    for (int i = 0; i < node->input_count; i++)
+        if (fr_node_input(node, i) && fr_node_input(node, i)->info.dtype == FR_UNDEFINED)
+            return true;
+    for (int i = 0; i < node->output_count; i++)
+        if (node->outputs[i] && node->outputs[i]->info.dtype == FR_UNDEFINED)
+            return true;
+    return false;
+}
+
 /* Moving elements is cheaper while they are narrow, and so is updating a state, such as a decoder's
  * cache, that comes from the caller and goes back there. */
 static bool gains_from_widening(const fr_node *node) {
@@ -155,7 +166,7 @@ fr_status fr_widen_halves(fr_node *node, fr_error *err) {
     if (twin && (fr_op_has(node->op, FR_OP_READS_SHAPE_ONLY) ||
                  (fr_node_is(node, "Cast") && node->outputs[0]->info.dtype == FR_FLOAT32)))
         fr_node_set_input(node, 0, twin);
-    if (casts || !gains_from_widening(node))
+    if (casts || has_unknown_type(node) || !gains_from_widening(node))
         return FR_OK;
     fr_builder b = fr_builder_at(node, err);
     fr_node *wide;

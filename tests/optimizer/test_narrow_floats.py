@@ -108,6 +108,20 @@ def test_subgraphs_read_widened_values(parse_model):
         np.testing.assert_array_equal(found, expected, strict=True)
 
 
+@pytest.mark.parametrize("step", ["Conv(p, w)", "ConvTranspose(p, w)", "MatMul(p, w)", "Add(p, w)"])
+def test_an_operand_whose_type_only_the_run_reveals(parse_model, step):
+    """Nothing is inferred about the result of padding a tensor of unknown rank."""
+    model = parse_model(
+        f"""g (float16[] x) => (float16[] y) <int64[8] pads = {{0, 0, 1, 0, 0, 0, 0, 1}}> {{
+            p = Pad<mode="edge">(x, pads)  y = {step} }}"""
+    )
+    w = onnx.numpy_helper.from_array(np.full((1, 1, 2, 2), 2, np.float16), "w")
+    model.graph.initializer.append(w)
+    feeds = {"x": np.full((1, 1, 1, 1), 3, np.float16)}
+    expected, found = (session(model, level).run(None, feeds)[0] for level in LEVELS)
+    np.testing.assert_array_equal(found, expected, strict=True)
+
+
 RESIDENT = """
 import re, sys, numpy, ferrule
 def peak(): return 1024 * int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
