@@ -34,6 +34,11 @@ static inline fr_status fr_pool_check(const fr_pool *pool, fr_error *err) {
     return fr_deadline_check(pool ? pool->deadline : NULL, err);
 }
 
+/* For a task whose items have no bound on their time, and which may then leave one unfinished. */
+static inline bool fr_pool_is_late(const fr_pool *pool) {
+    return pool && pool->deadline && fr_deadline_has_passed(pool->deadline);
+}
+
 /* For jobs that must be finished. */
 static inline fr_pool *fr_pool_untimed(fr_pool *pool) {
     return pool ? pool->untimed : NULL;
@@ -45,7 +50,8 @@ static inline fr_pool *fr_pool_untimed(fr_pool *pool) {
 typedef void (*fr_task)(const void *context, size_t begin, size_t end, size_t thread);
 
 /* Runs a task over [0, count). `item_cost` is roughly the cycles that one item takes: a cheap job
- * runs on the caller's thread. */
+ * runs on the caller's thread. It also bounds constant folding, so it must grow with whatever the
+ * time does, attributes and data included. */
 void fr_parallel(fr_pool *pool, size_t count, size_t item_cost, fr_task task, const void *context);
 
 #endif

@@ -70,6 +70,17 @@ def test_many_results_count_together_and_the_rest_are_computed_in_the_run(steps_
     assert run(source) == [[HUGE - i for i in range(40)]]
 
 
+FAR_PAIRS = {
+    "mode": "TF",
+    "min_gram_length": 2,
+    "max_gram_length": 2,
+    "max_skip_count": 50_000,
+    "ngram_counts": [0, 0],
+    "ngram_indexes": [0],
+    "pool_int64s": [1, 1],
+}
+
+
 @pytest.mark.parametrize(
     "costly",
     [
@@ -77,6 +88,11 @@ def test_many_results_count_together_and_the_rest_are_computed_in_the_run(steps_
         node("ConvTranspose", "filter filter", "y"),
         node("LpPool", "image", "y", kernel_shape=[500, 500], p=3),
         node("NonMaxSuppression", "boxes scores count", "y"),
+        node("MaxPool", "long", "y", kernel_shape=[1, 250_000]),
+        node("LRN", "deep", "y", size=100_000),
+        node("RoiAlign", "image box zero", "y", sampling_ratio=16_000),
+        node("MaxRoiPool", "image regions", "y", pooled_shape=[1, 1]),
+        node("TfIdfVectorizer", "tokens", "y", **FAR_PAIRS),
     ],
     ids=lambda costly: costly.op_type,
 )
@@ -86,10 +102,15 @@ def test_costly_arithmetic_is_not_folded(steps_of, costly):
         "filter": (1, 1, 500, 500),
         "boxes": (1, 250_000, 4),
         "scores": (1, 1, 250_000),
+        "long": (1, 1, 1, 500_000),
+        "deep": (1, 100_000, 1, 1),
+        "box": (1, 4),
     }
     constants = [ints(f"{name}_shape", *shape) for name, shape in shapes.items()]
     nodes = [*(ones(f"{name}_shape", name) for name in shapes), costly]
-    steps = steps_of(model(nodes, "", "y", [*constants, ints("count", HUGE)]))
+    constants += [ints("count", HUGE), ints("zero", 0), ints("tokens", *[1] * 50_000)]
+    constants.append(tensor("regions", [[0, 0, 0, 999, 999]] * 5000))
+    steps = steps_of(model(nodes, "", "y", constants))
     assert any(costly.op_type.removesuffix("Transpose") in name for name in steps)
 
 

@@ -80,6 +80,27 @@ def test_the_timeout_ends_one_long_operator(load, node, threads):
         session.run(None, {"image": [1, 1, 2000, 2000], "filter": [1, 1, 1000, 1000]})
 
 
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        "b = RoiAlign<sampling_ratio = 16000>(a, box, zero)",
+        """t = ConstantOfShape<value = int64[1] {1}>(length)
+           b = TfIdfVectorizer<mode = "TF", min_gram_length = 2, max_gram_length = 2,
+               max_skip_count = 1000000, ngram_counts = [0, 0], ngram_indexes = [0],
+               pool_int64s = [1, 1]>(t)""",
+    ],
+    ids=["RoiAlign", "TfIdfVectorizer"],
+)
+def test_the_timeout_ends_one_long_item_of_work(load, nodes):
+    """Their attributes, and not their sizes, make one region or row take many minutes."""
+    graph = f"""g (int64[4] image, int64[1] length) => (float y)
+        <float[1, 4] box = {{0, 0, 1, 1}}, int64[1] zero = {{0}}> {{
+        a = ConstantOfShape(image)  {nodes}  y = ReduceMax<keepdims = 0>(b) }}"""
+    session = load(graph, limited(run_timeout_ms=100))
+    with pytest.raises(ferrule.Fail, match="out of time: run_timeout_ms is 100"):
+        session.run(None, {"image": [1, 128, 2, 2], "length": [1_000_000]})
+
+
 def test_limits_that_are_not_met_change_no_result(load):
     graph = "g (float[N, N] x) => (float[N, N] y) { p = MatMul(x, x)  y = Softmax(p) }"
     feed = {"x": np.random.default_rng(0).normal(size=(700, 700)).astype(np.float32) / 30}

@@ -59,7 +59,8 @@ fr_status fr_pool_planes(fr_call *call, const fr_window *window) {
         fr_call_thread_scratch(call, fr_size_mul(job.line_length, sizeof(float)), &job.line_stride);
     if (!job.x || !job.y || !job.lines)
         return fr_out_of_memory(call->err);
+    const size_t taps = (size_t)(FR_MIN(job.down->kernel, job.down->input) + job.across->kernel);
     fr_parallel(call->pool, call->outputs[0]->count / (size_t)job.across->output,
-                2 * job.line_length, pool_rows, &job);
+                fr_size_mul(taps / 8 + 2, job.line_length), pool_rows, &job);
     return FR_OK;
 }

@@ -22,6 +22,7 @@ typedef struct roi_attrs {
 } roi_attrs;
 
 typedef struct roi_job {
+    const fr_pool *pool;
     const roi_attrs *roi;
     const fr_value *image;
     const char *x;
@@ -90,7 +91,8 @@ static fr_status max_roi_pool_infer(fr_inference *inference) {
 static fr_status start_job(fr_call *call, roi_job *job) {
     const fr_value *x = call->inputs[0];
     const fr_dtype wide = fr_dtype_widened(x->dtype);
-    *job = (roi_job){.roi = call->attrs,
+    *job = (roi_job){.pool = call->pool,
+                     .roi = call->attrs,
                      .image = x,
                      .x = fr_call_read(call, 0, wide),
                      .boxes = fr_call_read(call, 1, FR_FLOAT64),
@@ -188,7 +190,8 @@ static void align_regions(const void *context, size_t begin, size_t end, size_t 
         const size_t samples = (size_t)(extents[0].samples * extents[1].samples);
         if (!samples)
             memset(y, 0, channels * bins_bytes);
-        for (size_t first = 0; first < samples; first += PASS_SAMPLES) {
+        for (size_t first = 0; first < samples && !fr_pool_is_late(job->pool);
+             first += PASS_SAMPLES) {
             const size_t count = FR_MIN(PASS_SAMPLES, samples - first);
             for (size_t i = 0; i < count; i++)
                 weigh_sample(job, extents, first + i,
@@ -215,6 +218,7 @@ static fr_status roi_align_run(fr_call *call) {
                                           &job.partial_stride);
     if (!job.image_indices || !job.partials)
         return fr_out_of_memory(call->err);
+    size_t passes = 0;
     for (size_t region = 0; region < regions; region++) {
         FR_TRY(check_image_index(call, region, (double)job.image_indices[region]));
         const double samples = align_extent(&job, region, 0).samples *
@@ -222,10 +226,12 @@ static fr_status roi_align_run(fr_call *call) {
         if (!(samples <= MOST_SAMPLES))
             return fr_bad_data(call, "region %zu would take %g samples; the limit is %g", region,
                                samples, MOST_SAMPLES);
+        passes += (size_t)samples / job.bin_count / PASS_SAMPLES + 1;
     }
+    const size_t pass_cost =
+        job.sampler.table_entries * (FR_MIN(job.channels, BLOCK_CHANNELS) + 10);
     fr_parallel(call->pool, regions * job.channel_blocks,
-                job.sampler.table_entries * (FR_MIN(job.channels, BLOCK_CHANNELS) + 10),
-                align_regions, &job);
+                fr_size_mul(fr_ceil_div(passes, regions), pass_cost), align_regions, &job);
     return FR_OK;
 }
 
@@ -265,7 +271,7 @@ static void pool_regions(const void *context, size_t begin, size_t end, size_t t
         const size_t region = item / job->channel_blocks;
         const size_t channel = item % job->channel_blocks * BLOCK_CHANNELS;
         const double *box = job->boxes + 5 * region;
-        for (size_t bin = 0; bin < job->bin_count; bin++) {
+        for (size_t bin = 0; bin < job->bin_count && !fr_pool_is_late(job->pool); bin++) {
             const span rows = pooled_span(job, box, 0, bin / across);
             const span columns = pooled_span(job, box, 1, bin % across);
             for (size_t c = channel; c < FR_MIN(channel + BLOCK_CHANNELS, job->channels); c++) {
@@ -285,8 +291,10 @@ static fr_status max_roi_pool_run(fr_call *call) {
     FR_TRY(start_job(call, &job));
     for (size_t region = 0; region < regions; region++)
         FR_TRY(check_image_index(call, region, job.boxes[5 * region]));
+    /* Bins barely overlap, so together they read about the whole plane at most. */
+    const size_t plane_cost = 30 * job.bin_count + fr_value_span(job.image, 2, 4);
     fr_parallel(call->pool, regions * job.channel_blocks,
-                job.bin_count * FR_MIN(job.channels, BLOCK_CHANNELS) * 30, pool_regions, &job);
+                plane_cost * FR_MIN(job.channels, BLOCK_CHANNELS), pool_regions, &job);
     return FR_OK;
 }
 

@@ -80,7 +80,9 @@ static fr_status lrn_run(fr_call *call) {
                          .plane = fr_value_span(x, 2, x->rank)};
     if (!job.x || !job.y)
         return fr_out_of_memory(call->err);
-    fr_parallel(call->pool, x->count / job.plane, 4 * job.plane + 40, damp_planes, &job);
+    const size_t window = FR_MIN((size_t)job.attrs->size, job.channels);
+    fr_parallel(call->pool, x->count / job.plane, 4 * job.plane + window * (job.plane / 8 + 1) + 40,
+                damp_planes, &job);
     return FR_OK;
 }
 

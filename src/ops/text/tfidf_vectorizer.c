@@ -30,6 +30,8 @@ typedef struct tfidf_job {
     uint32_t *tokens;
     float *y;
     size_t length;
+    size_t stride_count;
+    const fr_pool *pool;
 } tfidf_job;
 
 typedef struct gram_lists {
@@ -168,7 +170,8 @@ static void count_rows(const void *context, size_t begin, size_t end, size_t thr
         memset(y, 0, tfidf->column_count * sizeof *y);
         for (size_t i = 0; i < job->length; i++)
             tokens[i] = fr_lookup_find(&tfidf->tokens, job->x, row * job->length + i);
-        for (size_t stride = 1; stride <= FR_MIN(tfidf->most_stride, job->length); stride++)
+        for (size_t stride = 1; stride <= job->stride_count && !fr_pool_is_late(job->pool);
+             stride++)
             for (size_t i = 0; i < job->length; i++)
                 count_from(tfidf, tokens + i, job->length - i, stride, y);
     }
@@ -177,13 +180,19 @@ static void count_rows(const void *context, size_t begin, size_t end, size_t thr
 static fr_status tfidf_run(fr_call *call) {
     const tfidf_attrs *tfidf = call->attrs;
     const fr_value *x = call->inputs[0];
-    const tfidf_job job = {tfidf, x->count ? fr_call_read(call, 0, tfidf->tokens.dtype) : x->data,
-                           FR_SCRATCH(call, uint32_t, x->count), call->outputs[0]->data,
-                           fr_row_length(x)};
+    const tfidf_job job = {tfidf,
+                           x->count ? fr_call_read(call, 0, tfidf->tokens.dtype) : x->data,
+                           FR_SCRATCH(call, uint32_t, x->count),
+                           call->outputs[0]->data,
+                           fr_row_length(x),
+                           FR_MIN(tfidf->most_stride, fr_row_length(x)),
+                           call->pool};
     if ((x->count && !job.x) || !job.tokens)
         return fr_out_of_memory(call->err);
-    fr_parallel(call->pool, fr_row_count(x),
-                2 * job.length * FR_LOOKUP_COST + tfidf->column_count / 4, count_rows, &job);
+    const size_t lookups = fr_size_mul(job.stride_count, FR_MIN(tfidf->most_length, job.length));
+    const size_t row_cost = fr_size_mul(fr_size_add(lookups, 1), job.length * FR_LOOKUP_COST);
+    fr_parallel(call->pool, fr_row_count(x), fr_size_add(row_cost, tfidf->column_count / 4),
+                count_rows, &job);
     return FR_OK;
 }
 
