@@ -37,7 +37,8 @@ fr_status fr_value_describe(fr_value *tensor, fr_dtype dtype, const int64_t *dim
         nonzero_count = fr_size_mul(nonzero_count, FR_MAX(size, 1));
         is_empty |= size == 0;
     }
-    if (fr_size_mul(nonzero_count, fr_dtype_size(dtype)) > PTRDIFF_MAX)
+    /* No lack of memory bounds an empty tensor, so its shape must suit any type it is cast to. */
+    if (fr_size_mul(nonzero_count, fr_dtype_size(is_empty ? FR_COMPLEX128 : dtype)) > PTRDIFF_MAX)
         return fr_fail(err, FR_INVALID_ARGUMENT, "the size of shape %s overflows",
                        fr_dims_text(dims, rank).text);
     tensor->kind = FR_TENSOR;
