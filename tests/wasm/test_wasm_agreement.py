@@ -75,8 +75,9 @@ def test_sizes_beyond_32_bits_are_refused(bridge, op, inputs, attrs):
 def test_the_operators_tests_pass(bridge, variant):
     folders = os.pathsep.join([os.environ["PYTHONPATH"], str(Path(__file__).parent)])
     tests = ["tests/ops", "tests/optimizer", "tests/models/test_agreement.py", "-m", "not full"]
-    # A module cannot tell which blocks onnxruntime would use on the processor beneath it.
-    tests += ["-k", "not an_ambiguous_file"]
+    # A module cannot tell which blocks onnxruntime would use on the processor beneath it. It
+    # refuses shapes that 32 bits cannot span, even empty ones.
+    tests += ["-k", "not an_ambiguous_file and not vast_empty"]
     result = subprocess.run(
         [sys.executable, "-m", "pytest", "-q", "-p", "on_wasm", *tests],
         cwd=ROOT,
