@@ -27,6 +27,7 @@ const soak = `
     return sizes;
   }
   const session = await open();
+  await repeat(100_000, (turn) => run(session, turn)); // V8 takes this long to settle.
   const runs = await repeat(100_000, (turn) => run(session, turn));
   const cycles = await repeat(1000, async (turn) => {
     const brief = await open();
@@ -47,8 +48,9 @@ function growth(sizes, field) {
 }
 
 it('the addon lasts a soak', async (t) => {
-  // Left alone, V8's young generation grows by tens of megabytes.
-  const flags = ['--expose-gc', '--max-semi-space-size=1'];
+  // Left alone, V8's young generation grows by tens of megabytes, and the memory of its optimising
+  // compiler comes and goes by more than the bound.
+  const flags = ['--expose-gc', '--max-semi-space-size=1', '--no-opt'];
   const { stdout } = await inNewProcess(soak, flags, { timeout: 0 });
   const { idleMicroseconds, ...parts } = JSON.parse(stdout);
   for (const [part, sizes] of Object.entries(parts)) {
