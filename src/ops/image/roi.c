@@ -231,7 +231,8 @@ static fr_status roi_align_run(fr_call *call) {
     const size_t pass_cost =
         job.sampler.table_entries * (FR_MIN(job.channels, BLOCK_CHANNELS) + 10);
     fr_parallel(call->pool, regions * job.channel_blocks,
-                fr_size_mul(fr_ceil_div(passes, regions), pass_cost), align_regions, &job);
+                fr_size_mul(fr_ceil_div(passes, FR_MAX(regions, 1)), pass_cost), align_regions,
+                &job);
     return FR_OK;
 }
 
