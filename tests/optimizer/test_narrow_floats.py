@@ -124,11 +124,12 @@ def test_an_operand_whose_type_only_the_run_reveals(parse_model, step):
 
 @pytest.mark.parametrize("level", LEVELS)
 def test_a_vast_empty_shape_is_valid_whether_or_not_it_is_widened(parse_model, level):
-    graph = "g (float16[0, n] x) => (float16[0, n] y) { e = Exp(x)  y = Neg(e) }"
+    graph = """g (int64[2] shape) => (float16[m, n] y) {
+        x = ConstantOfShape<value = float16[1] {0}>(shape)  e = Exp(x)  y = Neg(e) }"""
     run = session(parse_model(graph), level).run
-    assert run(None, {"x": np.empty((0, 2**59 - 1), np.float16)})[0].shape == (0, 2**59 - 1)
+    assert run(None, {"shape": [0, 2**59 - 1]})[0].shape == (0, 2**59 - 1)
     with pytest.raises(Exception, match="overflows"):
-        run(None, {"x": np.empty((0, 2**61), np.float16)})
+        run(None, {"shape": [0, 2**61]})
 
 
 RESIDENT = """
