@@ -1,5 +1,5 @@
-// Times one package on one model, and prints the median in milliseconds. The feeds' elements are in
-// files of the current folder, and the outputs' go there.
+// Times one package on one model, and prints the median as `ferrule bench --json` does. The feeds'
+// elements are in files of the trial's folder, and the outputs' go there.
 import { readFileSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 
@@ -10,22 +10,20 @@ const { InferenceSession, Tensor } = createRequire(import.meta.url)(trial.runtim
 
 const feeds = {};
 for (const [name, [type, dims]] of Object.entries(trial.feeds)) {
-  feeds[name] = new Tensor(type, new ARRAYS[type](new Uint8Array(readFileSync(name)).buffer), dims);
+  const { buffer } = new Uint8Array(readFileSync(`${trial.folder}/${name}`));
+  feeds[name] = new Tensor(type, new ARRAYS[type](buffer), dims);
 }
 const session = await InferenceSession.create(trial.model, { intraOpNumThreads: trial.threads });
 
-async function medianOver(seconds, leastRuns) {
-  const times = [];
-  const deadline = performance.now() + seconds * 1000;
-  for (let start; (start = performance.now()) < deadline || times.length < leastRuns;) {
-    await session.run(feeds);
-    times.push(performance.now() - start);
-  }
-  return times.sort((a, b) => a - b)[times.length >> 1];
-}
-
 const outputs = Object.values(await session.run(feeds));
-outputs.forEach(({ data }, index) => writeFileSync(`${index}.output`, data));
-// Until V8 has compiled the code around the call, and has begun to collect the outputs.
-await medianOver(trial.seconds / 2, 50);
-console.log(await medianOver(trial.seconds, 5));
+outputs.forEach(({ data }, index) => writeFileSync(`${trial.folder}/${index}.output`, data));
+for (let i = 0; i < trial.warmUpRuns; i++) await session.run(feeds);
+
+const times = [];
+const deadline = performance.now() + trial.seconds * 1000;
+for (let start; (start = performance.now()) < deadline;) {
+  await session.run(feeds);
+  times.push(performance.now() - start);
+}
+times.sort((a, b) => a - b);
+console.log(JSON.stringify({ latency_ms: { p50: times[times.length >> 1] } }));
