@@ -9,8 +9,9 @@
 #include "base/job.h"
 #include "base/thread.h"
 
-/* Bridges the gap between two steps of a run; waking a sleeper takes about as long. */
-#define SPIN_NS 80000
+/* Bridges the gap between two steps, and between the runs of a loop: up to 0.2 ms in Node.js. To
+ * wake a sleeper costs a run 30 us (a virtual EPYC). */
+#define SPIN_NS 300000
 
 typedef struct own_pool own_pool;
 
