@@ -9,13 +9,10 @@ fr_status fr_run_options_create(fr_run_options **options, fr_error *err) {
     *options = fr_allocate(&fr_system_allocator, sizeof **options);
     if (!*options)
         return fr_out_of_memory(err);
-    memset(*options, 0, sizeof **options);
-    const fr_status status = fr_options_init(&(*options)->logging, err);
-    if (status != FR_OK) {
-        fr_run_options_destroy(*options);
-        *options = NULL;
-    }
-    return status;
+    /* Some callers make these for every run, so the table's other defaults are not parsed. */
+    **options = (fr_run_options){.logging = {.arena = fr_arena_make(&fr_system_allocator),
+                                             .log = {.severity = -1, .id = ""}}};
+    return FR_OK;
 }
 
 void fr_run_options_destroy(fr_run_options *options) {
