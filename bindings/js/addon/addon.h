@@ -26,6 +26,8 @@
 /* Allocations that are freed together. Starts as zeros. */
 typedef struct scratch {
     struct scratch_block *last;
+    size_t used_count;
+    max_align_t first[16]; /* enough for most runs */
 } scratch;
 
 /* Zeroed; NULL if memory runs out. */
@@ -46,9 +48,9 @@ fr_status read_name(napi_env env, napi_value string, scratch *memory, const char
 fr_status read_list(napi_env env, napi_value object, const char *field, napi_value *list,
                     uint32_t *count, fr_error *err);
 
-/* The name and the value in `settings[index]`. */
-fr_status read_setting(napi_env env, napi_value settings, uint32_t index, scratch *memory,
-                       fr_property *setting, fr_error *err);
+/* A name and a value. */
+fr_status read_setting(napi_env env, napi_value pair, scratch *memory, fr_property *setting,
+                       fr_error *err);
 
 /* ---- runner.c ---- */
 
@@ -63,11 +65,11 @@ typedef struct job_kind {
     void (*deinit)(job *base); /* may be NULL; called whatever failed */
 } job_kind;
 
-enum { MOST_ARGUMENTS = 3 };
+enum { MOST_KEPT_ARGUMENTS = 2 };
 
 struct job {
     const job_kind *kind;
-    napi_ref arguments[MOST_ARGUMENTS]; /* they own the session, and the memory that is borrowed */
+    napi_ref kept[MOST_KEPT_ARGUMENTS]; /* they own the session, and the memory that is borrowed */
     scratch memory;
     fr_session *session;
     /* Of a run: what tells it from the session's others, and what stops it. */
@@ -86,9 +88,10 @@ struct job {
 fr_status runner_install(napi_env env, fr_error *err);
 void runner_limit_threads(napi_env env, uint32_t count);
 
-/* A promise of the job's result. The arguments are objects or functions. */
+/* A promise of the job's result. The arguments end with NULL. The first `kept_count` are objects or
+ * functions, and live as long as the job. */
 napi_value runner_start(napi_env env, const job_kind *kind, const napi_value *arguments,
-                        size_t argument_count);
+                        size_t kept_count);
 void runner_cancel(napi_env env, const fr_session *session, int64_t run_id);
 
 /* While a job is expected to end at any moment, a watch waits some microseconds for it. */
@@ -100,7 +103,7 @@ void runner_watch(napi_env env);
 extern const job_kind check_job;   /* (provider) */
 extern const job_kind load_job;    /* (request) */
 extern const job_kind release_job; /* (handle) */
-extern const job_kind run_job;     /* (handle, request, assemble) */
+extern const job_kind run_job;     /* (request, assemble, ...request) */
 
 fr_status read_session(napi_env env, napi_value handle, fr_session **session, fr_error *err);
 

@@ -14,6 +14,11 @@ typedef struct scratch_block {
 void *scratch_array(scratch *memory, size_t count, size_t item_bytes) {
     if (count > (SIZE_MAX - sizeof(scratch_block)) / item_bytes)
         return NULL;
+    const size_t unit_count = count * item_bytes / sizeof(max_align_t) + 1;
+    if (unit_count <= sizeof memory->first / sizeof(max_align_t) - memory->used_count) {
+        memory->used_count += unit_count;
+        return &memory->first[memory->used_count - unit_count];
+    }
     scratch_block *block = calloc(1, sizeof *block + count * item_bytes);
     if (!block)
         return NULL;
@@ -78,10 +83,9 @@ fr_status read_list(napi_env env, napi_value object, const char *field, napi_val
     return FR_OK;
 }
 
-fr_status read_setting(napi_env env, napi_value settings, uint32_t index, scratch *memory,
-                       fr_property *setting, fr_error *err) {
-    napi_value pair, name, value;
-    TRY_NAPI(napi_get_element(env, settings, index, &pair));
+fr_status read_setting(napi_env env, napi_value pair, scratch *memory, fr_property *setting,
+                       fr_error *err) {
+    napi_value name, value;
     TRY_NAPI(napi_get_element(env, pair, 0, &name));
     TRY_NAPI(napi_get_element(env, pair, 1, &value));
     TRY(read_name(env, name, memory, &setting->key, err));

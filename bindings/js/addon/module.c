@@ -1,11 +1,14 @@
 /* The addon's exports, which ../src/native.ts declares. */
 #include "addon.h"
 
+/* Any more are ignored. */
+#define MOST_ARGUMENTS 64
+
 /* Exactly one of `job` and `call` is set: the export returns a promise, or else nothing. */
 typedef struct exported {
     const char *name;
-    size_t argument_count;
     const job_kind *job;
+    size_t kept_count;
     fr_status (*call)(napi_env env, const napi_value *arguments, fr_error *err);
 } exported;
 
@@ -39,25 +42,26 @@ static fr_status end_profiling(napi_env env, const napi_value *arguments, fr_err
 }
 
 static const exported table[] = {
-    {"limitThreads", 1, .call = limit_threads},
-    {"checkProvider", 1, .job = &check_job},
-    {"load", 1, .job = &load_job},
-    {"run", 3, .job = &run_job},
-    {"watch", 0, .call = watch},
-    {"cancel", 2, .call = cancel},
-    {"endProfiling", 1, .call = end_profiling},
-    {"release", 1, .job = &release_job},
+    {"limitThreads", .call = limit_threads},
+    {"checkProvider", .job = &check_job, .kept_count = 1},
+    {"load", .job = &load_job, .kept_count = 1},
+    {"run", .job = &run_job, .kept_count = 2},
+    {"watch", .call = watch},
+    {"cancel", .call = cancel},
+    {"endProfiling", .call = end_profiling},
+    {"release", .job = &release_job, .kept_count = 1},
 };
 
 static napi_value dispatch(napi_env env, napi_callback_info info) {
-    napi_value arguments[MOST_ARGUMENTS];
+    napi_value arguments[MOST_ARGUMENTS + 1];
     size_t count = MOST_ARGUMENTS;
     void *data;
     if (napi_get_cb_info(env, info, &count, arguments, NULL, &data) != napi_ok)
         return NULL;
+    arguments[count < MOST_ARGUMENTS ? count : MOST_ARGUMENTS] = NULL;
     const exported *row = data;
     if (row->job)
-        return runner_start(env, row->job, arguments, row->argument_count);
+        return runner_start(env, row->job, arguments, row->kept_count);
     fr_error err;
     if (row->call(env, arguments, &err) != FR_OK)
         napi_throw_error(env, NULL, err.message);

@@ -31,79 +31,95 @@ static fr_status read_strings(napi_env env, napi_value array, scratch *memory, v
     return FR_OK;
 }
 
-static fr_status read_tensor(napi_env env, napi_value feed, scratch *memory, fr_value **tensor,
+/* A request is one flat array, which ../src/native.ts lays out. Its first items may come as further
+ * arguments too, since Node-API reads those without a call into the engine. */
+typedef struct request_reader {
+    napi_value items;
+    const napi_value *spread; /* ends with NULL */
+    uint32_t position;
+    scratch *memory;
+} request_reader;
+
+/* NULL after a failure, which the call that it is passed to then reports. */
+static napi_value take(napi_env env, request_reader *reader) {
+    napi_value item = *reader->spread;
+    if (item)
+        reader->spread++;
+    else
+        napi_get_element(env, reader->items, reader->position, &item);
+    reader->position++;
+    return item;
+}
+
+static fr_status take_name(napi_env env, request_reader *reader, const char **name, fr_error *err) {
+    return read_name(env, take(env, reader), reader->memory, name, err);
+}
+
+static fr_status take_tensor(napi_env env, request_reader *reader, fr_value **tensor,
                              fr_error *err) {
-    napi_value list, item;
-    uint32_t rank, dtype;
-    TRY(read_list(env, feed, "dims", &list, &rank, err));
-    int64_t *dims = scratch_array(memory, rank, sizeof *dims);
+    uint32_t dtype, rank;
+    void *elements = NULL;
+    TRY_NAPI(napi_get_value_uint32(env, take(env, reader), &dtype));
+    if (dtype == FR_STRING)
+        TRY(read_strings(env, take(env, reader), reader->memory, &elements, err));
+    else
+        TRY_NAPI(
+            napi_get_typedarray_info(env, take(env, reader), NULL, NULL, &elements, NULL, NULL));
+
+    TRY_NAPI(napi_get_value_uint32(env, take(env, reader), &rank));
+    int64_t *dims = scratch_array(reader->memory, rank, sizeof *dims);
     if (!dims)
         return out_of_memory(err);
-    for (uint32_t axis = 0; axis < rank; axis++) {
-        TRY_NAPI(napi_get_element(env, list, axis, &item));
-        TRY_NAPI(napi_get_value_int64(env, item, &dims[axis]));
-    }
-    TRY_NAPI(napi_get_named_property(env, feed, "dtype", &item));
-    TRY_NAPI(napi_get_value_uint32(env, item, &dtype));
-
-    void *elements = NULL;
-    TRY_NAPI(napi_get_named_property(env, feed, "data", &item));
-    if (dtype == FR_STRING)
-        TRY(read_strings(env, item, memory, &elements, err));
-    else
-        TRY_NAPI(napi_get_typedarray_info(env, item, NULL, NULL, &elements, NULL, NULL));
+    for (uint32_t axis = 0; axis < rank; axis++)
+        TRY_NAPI(napi_get_value_int64(env, take(env, reader), &dims[axis]));
     return fr_tensor_wrap((fr_dtype)dtype, dims, rank, elements, tensor, err);
 }
 
-static fr_status read_feeds(napi_env env, running *self, napi_value request, fr_error *err) {
-    scratch *memory = &self->base.memory;
-    napi_value list, feed, name;
-    TRY(read_list(env, request, "feeds", &list, &self->feed_count, err));
-    self->feeds = scratch_array(memory, self->feed_count, sizeof *self->feeds);
+static fr_status take_feeds(napi_env env, request_reader *reader, running *self, fr_error *err) {
+    TRY_NAPI(napi_get_value_uint32(env, take(env, reader), &self->feed_count));
+    self->feeds = scratch_array(reader->memory, self->feed_count, sizeof *self->feeds);
     if (!self->feeds)
         return out_of_memory(err);
     for (uint32_t i = 0; i < self->feed_count; i++) {
         fr_value *tensor = NULL;
-        TRY_NAPI(napi_get_element(env, list, i, &feed));
-        TRY_NAPI(napi_get_named_property(env, feed, "name", &name));
-        TRY(read_name(env, name, memory, &self->feeds[i].name, err));
-        TRY(read_tensor(env, feed, memory, &tensor, err));
+        TRY(take_name(env, reader, &self->feeds[i].name, err));
+        TRY(take_tensor(env, reader, &tensor, err));
         self->feeds[i].value = tensor;
     }
     return FR_OK;
 }
 
-static fr_status read_fetches(napi_env env, running *self, napi_value request, fr_error *err) {
-    scratch *memory = &self->base.memory;
-    napi_value list, name;
-    TRY(read_list(env, request, "fetches", &list, &self->fetch_count, err));
-    self->fetches = scratch_array(memory, self->fetch_count, sizeof *self->fetches);
-    self->outputs = scratch_array(memory, self->fetch_count, sizeof(fr_value *));
+static fr_status take_fetches(napi_env env, request_reader *reader, running *self, fr_error *err) {
+    TRY_NAPI(napi_get_value_uint32(env, take(env, reader), &self->fetch_count));
+    self->fetches = scratch_array(reader->memory, self->fetch_count, sizeof *self->fetches);
+    self->outputs = scratch_array(reader->memory, self->fetch_count, sizeof(fr_value *));
     if (!self->fetches || !self->outputs)
         return out_of_memory(err);
-    for (uint32_t i = 0; i < self->fetch_count; i++) {
-        TRY_NAPI(napi_get_element(env, list, i, &name));
-        TRY(read_name(env, name, memory, &self->fetches[i], err));
+    for (uint32_t i = 0; i < self->fetch_count; i++)
+        TRY(take_name(env, reader, &self->fetches[i], err));
+    return FR_OK;
+}
+
+static fr_status take_settings(napi_env env, request_reader *reader, fr_run_options **options,
+                               fr_error *err) {
+    uint32_t count;
+    TRY_NAPI(napi_get_value_uint32(env, take(env, reader), &count));
+    TRY(fr_run_options_create(options, err));
+    for (uint32_t i = 0; i < count; i++) {
+        fr_property setting;
+        TRY(read_setting(env, take(env, reader), reader->memory, &setting, err));
+        TRY(fr_run_options_set(*options, setting.key, setting.value, err));
     }
     return FR_OK;
 }
 
 static fr_status prepare_run(napi_env env, job *base, const napi_value *arguments, fr_error *err) {
-    napi_value request = arguments[1], id, settings;
-    TRY(read_session(env, arguments[0], &base->session, err));
-    TRY_NAPI(napi_get_named_property(env, request, "id", &id));
-    TRY_NAPI(napi_get_value_int64(env, id, &base->run_id));
-
-    uint32_t count;
-    TRY(fr_run_options_create(&base->run_options, err));
-    TRY(read_list(env, request, "settings", &settings, &count, err));
-    for (uint32_t i = 0; i < count; i++) {
-        fr_property setting;
-        TRY(read_setting(env, settings, i, &base->memory, &setting, err));
-        TRY(fr_run_options_set(base->run_options, setting.key, setting.value, err));
-    }
-    TRY(read_feeds(env, (running *)base, request, err));
-    return read_fetches(env, (running *)base, request, err);
+    request_reader reader = {arguments[0], &arguments[2], 0, &base->memory};
+    TRY(read_session(env, take(env, &reader), &base->session, err));
+    TRY_NAPI(napi_get_value_int64(env, take(env, &reader), &base->run_id));
+    TRY(take_settings(env, &reader, &base->run_options, err));
+    TRY(take_feeds(env, &reader, (running *)base, err));
+    return take_fetches(env, &reader, (running *)base, err);
 }
 
 static fr_status execute_run(job *base, fr_error *err) {
@@ -175,7 +191,7 @@ static fr_status make_output(napi_env env, napi_value assemble, scratch *memory,
 static fr_status conclude_run(napi_env env, job *base, napi_value *result, fr_error *err) {
     const running *self = (running *)base;
     napi_value assemble;
-    TRY_NAPI(napi_get_reference_value(env, base->arguments[2], &assemble));
+    TRY_NAPI(napi_get_reference_value(env, base->kept[1], &assemble));
     TRY_NAPI(napi_create_array_with_length(env, self->fetch_count, result));
     for (uint32_t i = 0; i < self->fetch_count; i++) {
         const fr_kind kind = fr_value_kind(self->outputs[i]);

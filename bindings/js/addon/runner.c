@@ -169,8 +169,8 @@ static void destroy(runner *self, job *item) {
 
     if (item->kind->deinit)
         item->kind->deinit(item);
-    for (size_t i = 0; i < MOST_ARGUMENTS && item->arguments[i]; i++)
-        napi_delete_reference(self->env, item->arguments[i]);
+    for (size_t i = 0; i < MOST_KEPT_ARGUMENTS && item->kept[i]; i++)
+        napi_delete_reference(self->env, item->kept[i]);
     scratch_free(&item->memory);
     free(item);
 }
@@ -251,17 +251,17 @@ static fr_status submit(runner *self, job *item, fr_error *err) {
     return self->thread_count ? FR_OK : fail(err, "no thread can be started");
 }
 
-static fr_status begin(runner *self, job *item, const napi_value *arguments, size_t argument_count,
+static fr_status begin(runner *self, job *item, const napi_value *arguments, size_t kept_count,
                        fr_error *err) {
     napi_env env = self->env;
-    for (size_t i = 0; i < argument_count; i++)
-        TRY_NAPI(napi_create_reference(env, arguments[i], 1, &item->arguments[i]));
+    for (size_t i = 0; i < kept_count; i++)
+        TRY_NAPI(napi_create_reference(env, arguments[i], 1, &item->kept[i]));
     TRY(item->kind->prepare(env, item, arguments, err));
     return submit(self, item, err);
 }
 
 napi_value runner_start(napi_env env, const job_kind *kind, const napi_value *arguments,
-                        size_t argument_count) {
+                        size_t kept_count) {
     runner *self = runner_of(env);
     napi_value promise;
     job *item = calloc(1, kind->size_bytes);
@@ -272,7 +272,7 @@ napi_value runner_start(napi_env env, const job_kind *kind, const napi_value *ar
     }
     item->kind = kind;
     enlist(self, item);
-    const fr_status status = begin(self, item, arguments, argument_count, &item->error);
+    const fr_status status = begin(self, item, arguments, kept_count, &item->error);
     if (status != FR_OK) {
         item->status = status;
         settle(self, item);

@@ -43,7 +43,8 @@ static fr_status prepare_load(napi_env env, job *base, const napi_value *argumen
     TRY(read_list(env, request, "settings", &list, &count, err));
     for (uint32_t i = 0; i < count; i++) {
         fr_property setting;
-        TRY(read_setting(env, list, i, &base->memory, &setting, err));
+        TRY_NAPI(napi_get_element(env, list, i, &item));
+        TRY(read_setting(env, item, &base->memory, &setting, err));
         TRY(fr_options_set(self->options, setting.key, setting.value, err));
     }
     TRY(read_list(env, request, "externalFiles", &list, &count, err));

@@ -1,4 +1,9 @@
-/** What onnxruntime-common's InferenceSession drives: one session of an engine. */
+/**
+ * What onnxruntime-common's InferenceSession drives: one session of an engine.
+ *
+ * A model's run leaves the caches cold, and until V8 has optimised the code, each iterator or
+ * callback then costs about a microsecond. So the loops that every run passes count by index.
+ */
 import {
   env,
   type InferenceSession,
@@ -20,7 +25,7 @@ import { messageOf } from './text.js';
 /** `terminate` is a plain field of the caller's object, so a change can only be polled for. */
 const TERMINATE_POLL_MS = 20;
 
-class Handler implements InferenceSessionHandler {
+export class Handler implements InferenceSessionHandler {
   readonly inputNames: readonly string[];
   readonly outputNames: readonly string[];
   readonly inputMetadata: readonly InferenceSession.ValueMetadata[];
@@ -28,12 +33,13 @@ class Handler implements InferenceSessionHandler {
 
   readonly #host: Host;
   readonly #session: EngineSession;
-  readonly #feedable: ReadonlySet<string>;
+  readonly #feedable: readonly string[];
   readonly #unfetchable: readonly Port[];
   /** The outputs that can stay on the GPU, each with whether it does so unasked. */
   readonly #gpuOutputs = new Map<string, boolean>();
-  readonly #inFlight = new Map<number, InferenceSession.RunOptions>();
+  readonly #polled = new Map<number, InferenceSession.RunOptions>();
   #runCount = 0;
+  #inFlightCount = 0;
   #poller: ReturnType<typeof setInterval> | undefined;
   #isReleased = false;
   #onIdle: (() => void) | undefined;
@@ -46,7 +52,7 @@ class Handler implements InferenceSessionHandler {
     this.outputMetadata = outputs.map(metadataOf);
     this.#host = host;
     this.#session = session;
-    this.#feedable = new Set([...inputs, ...overridable].map(({ name }) => name));
+    this.#feedable = [...inputs, ...overridable].map(({ name }) => name);
     this.#unfetchable = outputs.filter((port) => !fitsTensor(port));
     if (!session.sharesGpuBuffers) return;
     const wanted = outputsWantedOnGpu(preferredLocation, outputs);
@@ -58,13 +64,13 @@ class Handler implements InferenceSessionHandler {
   async run(
     feeds: SessionHandler.FeedsType,
     fetches: SessionHandler.FetchesType,
-    options: InferenceSession.RunOptions,
+    options?: InferenceSession.RunOptions,
   ): Promise<SessionHandler.ReturnType> {
     this.#checkNotReleased();
-    if (options.terminate) throw new Error('the run was terminated before it began');
+    if (options?.terminate) throw new Error('the run was terminated before it began');
     const id = this.#runCount++;
     const names = this.#namesOf(fetches);
-    const settings = runSettings(options);
+    const settings = options ? runSettings(options) : [];
     const steps = this.#session.sharesGpuBuffers && wantsKernelTimes() ? [] : undefined;
     const running = this.#session.run({
       id,
@@ -74,13 +80,15 @@ class Handler implements InferenceSessionHandler {
       settings,
       steps,
     });
-    this.#watch(id, options);
+    this.#inFlightCount++;
+    if (options) this.#poll(id, options);
     try {
       const outputs = await running;
       if (steps) reportKernelTimes(steps);
       const results: SessionHandler.ReturnType = {};
-      for (const [index, name] of names.entries()) {
-        const output = outputs[index];
+      for (let i = 0; i < names.length; i++) {
+        const name = names[i] as string;
+        const output = outputs[i];
         if (!output) continue;
         const target = fetches[name];
         if (target) await fill(name, target, output);
@@ -88,8 +96,8 @@ class Handler implements InferenceSessionHandler {
       }
       return results;
     } finally {
-      this.#inFlight.delete(id);
-      if (this.#inFlight.size === 0) this.#onIdle?.();
+      if (options) this.#polled.delete(id);
+      if (--this.#inFlightCount === 0) this.#onIdle?.();
     }
   }
 
@@ -97,7 +105,7 @@ class Handler implements InferenceSessionHandler {
   async dispose(): Promise<void> {
     this.#checkNotReleased();
     this.#isReleased = true;
-    if (this.#inFlight.size > 0) await new Promise<void>((resolve) => (this.#onIdle = resolve));
+    if (this.#inFlightCount > 0) await new Promise<void>((resolve) => (this.#onIdle = resolve));
     this.#stopPolling();
     await this.#session.release();
   }
@@ -120,14 +128,15 @@ class Handler implements InferenceSessionHandler {
 
   #feedsOf(feeds: Readonly<Record<string, unknown>>): Feed[] {
     if (!this.#host.ignoresUnknownFeeds) {
-      const unknown = Object.keys(feeds).find((name) => !this.#feedable.has(name));
+      const unknown = Object.keys(feeds).find((name) => !this.#feedable.includes(name));
       if (unknown !== undefined) {
         const known = this.inputNames.map((name) => `'${name}'`).join(', ');
         throw new Error(`the model has no input named '${unknown}'; its inputs are: ${known}`);
       }
     }
     const given: Feed[] = [];
-    for (const name of this.#feedable) {
+    for (let i = 0; i < this.#feedable.length; i++) {
+      const name = this.#feedable[i] as string;
       const tensor = feeds[name];
       if (tensor === undefined || tensor === null) continue;
       given.push(feedOf(name, tensor, this.#session.sharesGpuBuffers));
@@ -136,7 +145,8 @@ class Handler implements InferenceSessionHandler {
   }
 
   #namesOf(fetches: SessionHandler.FetchesType): string[] {
-    for (const { name, type } of this.#unfetchable) {
+    for (let i = 0; i < this.#unfetchable.length; i++) {
+      const { name, type } = this.#unfetchable[i] as Port;
       if (Object.hasOwn(fetches, name)) {
         throw new TypeError(
           `output '${name}' is ${type}, which no Tensor can hold; name the others as fetches`,
@@ -157,11 +167,11 @@ class Handler implements InferenceSessionHandler {
   }
 
   /** One timer serves a whole stream of runs, and ends itself after the last. */
-  #watch(id: number, options: InferenceSession.RunOptions): void {
-    this.#inFlight.set(id, options);
+  #poll(id: number, options: InferenceSession.RunOptions): void {
+    this.#polled.set(id, options);
     this.#poller ??= setInterval(() => {
-      if (this.#inFlight.size === 0) this.#stopPolling();
-      for (const [id, { terminate }] of this.#inFlight) if (terminate) this.#session.cancel(id);
+      if (this.#polled.size === 0) this.#stopPolling();
+      for (const [id, { terminate }] of this.#polled) if (terminate) this.#session.cancel(id);
     }, TERMINATE_POLL_MS);
   }
 
@@ -175,7 +185,7 @@ export async function createHandler(
   host: Host,
   model: string | Uint8Array,
   options: InferenceSession.SessionOptions,
-): Promise<InferenceSessionHandler> {
+): Promise<Handler> {
   const ownSettings = sessionSettings(options);
   const fromEnv: Setting[] = [['log_severity_level', String(globalSeverity())]];
   const severity = options.logSeverityLevel ?? globalSeverity();

@@ -6,6 +6,7 @@ import { setImmediate } from 'node:timers';
 import type {
   Engine,
   EngineSession,
+  Feed,
   LoadRequest,
   Output,
   Ports,
@@ -20,7 +21,11 @@ interface Addon {
   limitThreads(count: number): void;
   checkProvider(provider: Provider): Promise<void>;
   load(request: LoadRequest): Promise<{ handle: Handle; ports: Ports }>;
-  run(session: Handle, request: RunRequest, assemble: typeof outputOf): Promise<(Output | null)[]>;
+  run(
+    request: unknown[],
+    assemble: typeof outputOf,
+    ...spread: unknown[]
+  ): Promise<(Output | null)[]>;
   wantsWatch(): boolean;
   watch(): void;
   cancel(session: Handle, id: number): void;
@@ -30,6 +35,24 @@ interface Addon {
 
 /** Even on few cores, some long runs must not hold up all the others. */
 const LEAST_THREAD_LIMIT = 4;
+
+/** A call cannot take any number of arguments. */
+const MOST_SPREAD = 1000;
+
+/** As ../addon/run.c reads it. Each list follows its length. */
+function flatten(handle: Handle, { id, settings, feeds, fetches }: RunRequest): unknown[] {
+  const items: unknown[] = [handle, id, settings.length];
+  for (let i = 0; i < settings.length; i++) items.push(settings[i]);
+  items.push(feeds.length);
+  for (let i = 0; i < feeds.length; i++) {
+    const { name, dtype, data, dims } = feeds[i] as Feed;
+    items.push(name, dtype, data, dims.length);
+    for (let axis = 0; axis < dims.length; axis++) items.push(dims[axis]);
+  }
+  items.push(fetches.length);
+  for (let i = 0; i < fetches.length; i++) items.push(fetches[i]);
+  return items;
+}
 
 function outputOf(dtype: number, data: Output['data'], ...dims: number[]): Output {
   return { dtype, dims, data };
@@ -52,7 +75,8 @@ function sessionOf(addon: Addon, handle: Handle, ports: Ports): EngineSession {
   return {
     ports,
     run: (request) => {
-      const outputs = addon.run(handle, request, outputOf);
+      const items = flatten(handle, request);
+      const outputs = addon.run(items, outputOf, ...(items.length > MOST_SPREAD ? [] : items));
       watch(addon);
       return outputs;
     },

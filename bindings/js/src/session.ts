@@ -15,6 +15,7 @@ import {
 import { bytesOf, isBuffer } from './files.js';
 import { createHandler } from './handler.js';
 import type { Host } from './host.js';
+import { addShortcut, prototype } from './shortcut.js';
 
 /** The build takes it from package.json. */
 declare const FERRULE_VERSION: string;
@@ -73,11 +74,10 @@ export function sessionFactoryFor(host: Host): InferenceSessionFactory {
     }
     const handler = await createHandler(host, model, options);
     const handover: Handover = { executionProviders: [HANDOVER_BACKEND], handler };
-    return InferenceSession.create('', handover);
+    return addShortcut(await InferenceSession.create('', handover), handler);
   }
 
   // With the prototype of the sessions, so that `instanceof` holds.
-  const { prototype } = InferenceSession as unknown as { prototype: object };
   function factory(): never {
     throw new TypeError('a session comes from InferenceSession.create');
   }

@@ -40,11 +40,17 @@ const BY_DTYPE = new Map(ELEMENT_TYPES.map((type) => [type.dtype, type]));
 type TypedArray = ArrayBufferView & { readonly length: number; [Symbol.toStringTag]: string };
 
 function countOf(dims: readonly number[]): number {
-  return dims.reduce((count, size) => count * size, 1);
+  let count = 1;
+  for (let axis = 0; axis < dims.length; axis++) count *= dims[axis] as number;
+  return count;
 }
 
 function isShape(dims: unknown): dims is number[] {
-  return Array.isArray(dims) && dims.every((size) => Number.isSafeInteger(size) && size >= 0);
+  if (!Array.isArray(dims)) return false;
+  for (let axis = 0; axis < dims.length; axis++) {
+    if (!Number.isSafeInteger(dims[axis]) || dims[axis] < 0) return false;
+  }
+  return true;
 }
 
 function unpack(packed: Uint8Array, count: number): Uint8Array {
@@ -62,6 +68,7 @@ function pack(elements: Uint8Array): Uint8Array {
 function isDataOf(type: ElementType, data: unknown): data is TypedArray | string[] {
   if (!type.array) return Array.isArray(data) && data.every((item) => typeof item === 'string');
   if (!ArrayBuffer.isView(data)) return false;
+  if (data instanceof type.array) return true;
   const tag = (data as TypedArray)[Symbol.toStringTag];
   return tag === type.array.name || (type.name === 'float16' && tag === 'Float16Array');
 }

@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { after } from 'node:test';
 import { pathToFileURL } from 'node:url';
 
-import { InferenceSession, Tensor } from 'ferrule';
+import { env, InferenceSession, Tensor } from 'ferrule';
 
 import { describeEngines, floats, operands, temporaryFolder } from './helpers.js';
 import { arithmetic, model, node, optionalPort, port } from './models.js';
@@ -198,6 +198,48 @@ describeEngines('running', ({ it, open, provider }) => {
     await assertScales(session);
     const { y } = await session.run({ x: floats([1, 2]), w: floats([5, 5]), other: 'anything' });
     assert.deepEqual(y.data, Float32Array.of(5, 10));
+  });
+
+  // The addon gets a short request as arguments, a longer one partly so, and a long one not.
+  for (const count of [3, 30, 300]) {
+    it(`tells ${count} feeds and outputs apart`, async (t) => {
+      const indices = Array.from({ length: count }, (_, i) => i);
+      const session = await open(
+        t,
+        model({
+          nodes: indices.map((i) => node('Neg', [`x${i}`], [`y${i}`])),
+          inputs: indices.map((i) => port(`x${i}`, 'float32')),
+          outputs: indices.map((i) => port(`y${i}`, 'float32')),
+        }),
+      );
+      const dimsOf = (i) => new Array(i % 4).fill(1);
+      const feeds = Object.fromEntries(indices.map((i) => [`x${i}`, floats([i + 1], dimsOf(i))]));
+      const outputs = await session.run(feeds, { tag: 'many', logSeverityLevel: 3 });
+      assert.deepEqual(
+        indices.map((i) => [outputs[`y${i}`].data[0], outputs[`y${i}`].dims]),
+        indices.map((i) => [-i - 1, dimsOf(i)]),
+      );
+    });
+  }
+
+  it("shows a plain run to env.trace and to a program's own method", async (t) => {
+    const session = await open(t, arithmetic);
+    const stamps = t.mock.method(console, 'timeStamp', () => {});
+    for (const method of ['time', 'timeEnd']) t.mock.method(console, method, () => {});
+    env.trace = true;
+    await assertComputes(session).finally(() => delete env.trace);
+    assert.ok(stamps.mock.callCount() > 0);
+
+    const spy = t.mock.method(InferenceSession.prototype, 'run');
+    await assertComputes(session);
+    assert.equal(spy.mock.callCount(), 1);
+  });
+
+  it('refuses feeds that are no object of tensors', async (t) => {
+    const session = await open(t, arithmetic);
+    for (const feeds of [undefined, null, 'a', [operands().a], operands().a]) {
+      await assert.rejects(session.run(feeds), /'feeds' must be an object/);
+    }
   });
 
   it('takes null for an optional input, and leaves out an empty output', async (t) => {
