@@ -11,14 +11,18 @@
  *
  *     b[0][0] b[1][0] b[0][1] b[1][1] ...   b[2][0] b[3][0] b[2][1] b[3][1] ...
  *
- * Every element of C is one running sum in the order of B's rows, or two in a paired panel,
- * whatever tile it falls in. */
+ * Every element of C is summed in the order of B's rows, whatever tile it falls in: in parts of
+ * FR_GEMM_PART_DEPTH rows, or in a paired panel as the even and the odd rows. */
 #ifndef FR_KERNELS_GEMM_H
 #define FR_KERNELS_GEMM_H
 
 #include "kernels/activation.h"
 
 #define FR_GEMM_MOST_TILE_ROWS 8
+
+/* A running sum's error grows with the root of its length, so each part starts from zero. Parts
+ * half as deep would cost a model 2% of its speed (Zen 5). */
+#define FR_GEMM_PART_DEPTH 512
 
 /* A stretch of the sum that is contiguous in each row of A. A plain product has one; a convolution
  * has one for each tap or row of taps. */

@@ -69,6 +69,44 @@ FR_INLINE void start_sums(const fr_gemm_strip *strip, tile t, vf32 *sums) {
     }
 }
 
+/* The registers hold the sums of the present part, and `totals` those of the parts before it. */
+typedef struct parts {
+    size_t rows_left;
+    const float *totals;
+    float *room; /* for them */
+} parts;
+
+static const float no_totals[MOST_SUMS * VF32_LANES];
+
+/* What C holds already counts as a part. */
+FR_INLINE parts start_parts(const fr_gemm_strip *strip, float *room) {
+    return (parts){strip->accumulates ? 0 : FR_GEMM_PART_DEPTH, no_totals, room};
+}
+
+/* How many of the next `depth` rows to add now. Starts a new part if the present one is full. */
+FR_INLINE size_t take_rows(tile t, parts *p, vf32 *sums, size_t depth) {
+    if (!p->rows_left) {
+        FR_UNROLL
+        for (size_t i = 0; i < t.rows * t.vectors; i++) {
+            vf32_store(p->room + i * VF32_LANES,
+                       vf32_add(sums[i], vf32_load(p->totals + i * VF32_LANES)));
+            sums[i] = vf32_splat(0.0F);
+        }
+        *p = (parts){FR_GEMM_PART_DEPTH, p->room, p->room};
+    }
+    const size_t count = FR_MIN(depth, p->rows_left);
+    p->rows_left -= count;
+    return count;
+}
+
+FR_INLINE void join_parts(tile t, const parts *p, vf32 *sums) {
+    if (p->totals == no_totals)
+        return;
+    FR_UNROLL
+    for (size_t i = 0; i < t.rows * t.vectors; i++)
+        sums[i] = vf32_add(sums[i], vf32_load(p->totals + i * VF32_LANES));
+}
+
 FR_INLINE const float *vector_of(const float *b, size_t v, size_t panel_stride) {
     return b + v / GEMM_TILE_VECTORS * panel_stride + v % GEMM_TILE_VECTORS * VF32_LANES;
 }
@@ -201,20 +239,25 @@ FR_INLINE void add_spans(const fr_gemm_strip *strip, tile t, vf32 *sums, const f
                          const float *panel) {
     const size_t panel_stride = strip->panel_stride, prefetch_step = strip->prefetch.step_bytes;
     uintptr_t prefetch = first_prefetch(strip, t);
+    float room[MOST_SUMS * VF32_LANES];
+    parts p = start_parts(strip, room);
     for (const fr_gemm_span *span = strip->spans; span < strip->spans + strip->span_count; span++) {
         const float *b = panel + span->b_row * TILE_COLUMNS;
-        size_t k = span->a_offset;
-        for (size_t steps = span->depth / FR_GEMM_PREFETCH_DEPTH; GEMM_UNROLLS_DEPTH && steps;
-             steps--) {
-            prefetch_rows(t, prefetch, strip->prefetch.stride_bytes);
-            prefetch += prefetch_step;
-            UNROLL_DEPTH
-            for (size_t i = 0; i < FR_GEMM_PREFETCH_DEPTH; i++, k++, b += TILE_COLUMNS)
+        for (size_t k = span->a_offset, span_end = k + span->depth; k < span_end;) {
+            const size_t count = take_rows(t, &p, sums, span_end - k), end = k + count;
+            for (size_t steps = count / FR_GEMM_PREFETCH_DEPTH; GEMM_UNROLLS_DEPTH && steps;
+                 steps--) {
+                prefetch_rows(t, prefetch, strip->prefetch.stride_bytes);
+                prefetch += prefetch_step;
+                UNROLL_DEPTH
+                for (size_t i = 0; i < FR_GEMM_PREFETCH_DEPTH; i++, k++, b += TILE_COLUMNS)
+                    add_products(t, sums, a, k, b, panel_stride);
+            }
+            for (; k < end; k++, b += TILE_COLUMNS)
                 add_products(t, sums, a, k, b, panel_stride);
         }
-        for (; k < span->a_offset + span->depth; k++, b += TILE_COLUMNS)
-            add_products(t, sums, a, k, b, panel_stride);
     }
+    join_parts(t, &p, sums);
 }
 
 FR_INLINE void multiply_tile(const fr_gemm_strip *strip, tile t) {

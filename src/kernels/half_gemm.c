@@ -9,31 +9,41 @@ FR_INLINE vf32 load_half(const uint16_t *source, bool is_brain) {
     return is_brain ? vf32_load_bf16(source) : vf32_load_f16(source);
 }
 
+FR_INLINE void add_half_products(const fr_gemm_strip *strip, tile t, vf32 *sums, size_t k,
+                                 const uint16_t *b, size_t panel_stride, bool is_brain) {
+    FR_UNROLL
+    for (size_t v = 0; v < t.vectors; v += GEMM_TILE_VECTORS)
+        prefetch_past(b + v / GEMM_TILE_VECTORS * panel_stride, PREFETCH_BYTES);
+    FR_UNROLL
+    for (size_t v = 0; v < t.vectors; v++) {
+        const vf32 weights =
+            load_half(b + v / GEMM_TILE_VECTORS * panel_stride + v % GEMM_TILE_VECTORS * VF32_LANES,
+                      is_brain);
+        FR_UNROLL
+        for (size_t row = 0; row < t.rows; row++)
+            sums[row * t.vectors + v] =
+                vf32_muladd(vf32_splat(strip->a[row][k]), weights, sums[row * t.vectors + v]);
+    }
+}
+
 FR_INLINE void multiply_half_tile(const fr_gemm_strip *strip, tile t, bool is_brain) {
     const size_t panel_stride = strip->panel_stride;
     const uint16_t *panel = (const uint16_t *)strip->b + t.column / TILE_COLUMNS * panel_stride +
                             t.column % TILE_COLUMNS;
     vf32 sums[MOST_SUMS];
+    float room[MOST_SUMS * VF32_LANES];
+    parts p = start_parts(strip, room);
     start_sums(strip, t, sums);
     for (const fr_gemm_span *span = strip->spans; span < strip->spans + strip->span_count; span++) {
         const uint16_t *b = panel + span->b_row * TILE_COLUMNS;
-        FR_NO_UNROLL
-        for (size_t k = span->a_offset; k < span->a_offset + span->depth; k++, b += TILE_COLUMNS) {
-            FR_UNROLL
-            for (size_t v = 0; v < t.vectors; v += GEMM_TILE_VECTORS)
-                prefetch_past(b + v / GEMM_TILE_VECTORS * panel_stride, PREFETCH_BYTES);
-            FR_UNROLL
-            for (size_t v = 0; v < t.vectors; v++) {
-                const vf32 weights = load_half(b + v / GEMM_TILE_VECTORS * panel_stride +
-                                                   v % GEMM_TILE_VECTORS * VF32_LANES,
-                                               is_brain);
-                FR_UNROLL
-                for (size_t row = 0; row < t.rows; row++)
-                    sums[row * t.vectors + v] = vf32_muladd(vf32_splat(strip->a[row][k]), weights,
-                                                            sums[row * t.vectors + v]);
-            }
+        for (size_t k = span->a_offset, span_end = k + span->depth; k < span_end;) {
+            const size_t end = k + take_rows(t, &p, sums, span_end - k);
+            FR_NO_UNROLL
+            for (; k < end; k++, b += TILE_COLUMNS)
+                add_half_products(strip, t, sums, k, b, panel_stride, is_brain);
         }
     }
+    join_parts(t, &p, sums);
     finish_sums(strip, t, sums);
 }
 

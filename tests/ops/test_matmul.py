@@ -37,9 +37,23 @@ def test_matmul_across_cache_blocks(rows, depth, columns):
     check("MatMul", [a, b], expected=[product(a, b).astype(np.float32)], atol=depth * 3e-7)
 
 
-def test_a_row_does_not_depend_on_the_batch_it_is_in():
+@pytest.mark.parametrize("rows", [1, 13])
+def test_a_long_sum_is_about_as_exact_as_a_short_one(rows):
     rng = np.random.default_rng(0)
-    a, b = normal(rng, 20, 1500), normal(rng, 1500, 77)
+
+    def error(depth):
+        a, b = normal(rng, rows, depth), normal(rng, depth, 128)
+        exact = product(a, b)
+        return np.linalg.norm(run("MatMul", [a, b])[0] - exact) / np.linalg.norm(exact)
+
+    # One running sum would be eight times as inexact.
+    assert error(32768) < 2 * error(512)
+
+
+@pytest.mark.parametrize("depth", [700, 1100, 1500, 2600])
+def test_a_row_does_not_depend_on_the_batch_it_is_in(depth):
+    rng = np.random.default_rng(0)
+    a, b = normal(rng, 20, depth), normal(rng, depth, 77)
     (whole,) = run("MatMul", [a, b])
     for rows in range(1, 8):
         np.testing.assert_array_equal(run("MatMul", [a[:rows], b])[0], whole[:rows])

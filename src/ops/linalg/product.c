@@ -12,6 +12,7 @@
 #include "ops/linalg/cursors.h"
 
 #define MOST_BLOCK_DEPTH 1024
+_Static_assert(MOST_BLOCK_DEPTH % FR_GEMM_PART_DEPTH == 0, "a block is whole parts");
 
 /* Rows of panels in a block. Two blocks leave half of L2 to A and C; processors whose panels are
  * twice as wide have at least twice the L2. */
@@ -189,8 +190,12 @@ static size_t choose_block_depth(const schedule *s, size_t depth) {
     const bool is_whole =
         s->product->rows <= s->kernels->gemm->tile_rows && !s->product->b.ends_paired && !s->widens;
     const size_t count = is_whole ? 1 : fr_ceil_div(depth, MOST_BLOCK_DEPTH);
-    /* Blocks end between sections, or between paired rows. */
-    return fr_round_up(fr_ceil_div(depth, count), FR_MAX(s->product->b.section_depth, 2));
+    if (count == 1)
+        return depth;
+    /* Blocks end between sections or parts, where the kernels would round the sums anyway. */
+    const size_t section_depth = s->product->b.section_depth;
+    return fr_round_up(fr_ceil_div(depth, count),
+                       section_depth ? section_depth : FR_GEMM_PART_DEPTH);
 }
 
 static void choose_blocks(schedule *s, size_t block_depth, size_t thread_count) {
