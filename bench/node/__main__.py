@@ -33,7 +33,7 @@ def main() -> int:
         "--models", nargs="+", choices=models, default=_DEFAULT_MODELS, metavar="NAME"
     )
     parser.add_argument("--threads", nargs="+", type=count, default=[1, 2], metavar="N")
-    parser.add_argument("--rounds", type=count, default=5, metavar="N")
+    parser.add_argument("--rounds", type=count, default=15, metavar="N")
     args = parser.parse_args()
 
     packages = {_ADDON: cache.REPOSITORY, _PEER: environments.npm_package(_PEER, _PEER_VERSION)}
