@@ -230,7 +230,7 @@ static const option table[] = {
           "If false, the session shares one pool with all such sessions; the first one sizes it."),
      FIELD(has_own_threads)},
     {FLAG("allow_spinning", "true",
-          "Whether an idle worker spins for some microseconds before it sleeps."),
+          "Whether an idle worker spins for up to 0.3 ms before it sleeps."),
      FIELD(spins), "session.intra_op.allow_spinning"},
     {FLAG("enable_mem_pattern", "true", "Plan values into one block, in place of allocating each."),
      FIELD(plans_memory)},
